@@ -1,5 +1,5 @@
-//! Compiles `skills/builtin` into the examples. A skill there that does not load fails the build.
+//! Compiles `builtin` into the examples. A skill there that does not load fails the build.
 
 fn main() {
-    skillstack_embedded::build_strict("skills/builtin");
+    skillstack_embedded::build_strict("builtin");
 }

@@ -20,7 +20,7 @@ use tokio::{fs, io::AsyncWriteExt};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const SKILLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/skills/agent");
+const SKILLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/agent-skills");
 const MOST_TURNS: usize = 20;
 
 #[tokio::main]

@@ -4,7 +4,7 @@
 
 use skillstack::{EmbeddedRepository, Result, SkillStack};
 
-skillstack::embedded::embed_skills!(Builtin, "skills/builtin");
+skillstack::embedded::embed_skills!(Builtin, "builtin");
 
 fn main() -> Result<()> {
     let stack =
