@@ -1,7 +1,6 @@
-//! A folder layer beside `agent-skills`, and beside the least that any reader of the folder must do.
+//! A folder layer beside other loaders, and beside the least that any reader of the folder must do.
 
 use std::{
-    ffi::OsStr,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -11,98 +10,84 @@ use std::{
 use skillstack_agent::Catalog;
 use skillstack_core::{SKILL_MD, SkillStack};
 use skillstack_fs::FsRepository;
-use tokio::runtime::{self, Runtime};
 
 use crate::{
-    Result,
-    input::InputArgs,
-    measure::{Race, peak_memory_of, print_peak_memory},
+    Bench, Result,
+    input::skill_folders,
+    measure::Race,
+    peers::{PEERS, SKILLS_IN_MEMORY},
+    report::{Figure, Goal, Row},
+    shapes,
 };
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    input: InputArgs,
-    /// How often to run each contender
-    #[arg(long, default_value_t = 15)]
-    rounds: usize,
-    /// Open the folder once with this contender alone, and print the peak memory in KiB
-    #[arg(long, value_name = "CONTENDER")]
-    alone: Option<String>,
+/// Lists the folders that hold skills. Peers and floors are told this, as they do not search.
+type Parents<'a> = &'a dyn Fn() -> Result<Vec<PathBuf>>;
+
+pub fn run(bench: &Bench) -> Result {
+    let (path, skills) = (bench.input.path(), bench.input.skills());
+    let flat = || Ok(vec![path.to_owned()]);
+    let opening = opening("Open a folder and render the catalog", bench, &flat);
+    if let Some(name) = bench.alone {
+        return opening.run_alone(name);
+    }
+    opening.run(bench)?;
+
+    if PEERS.iter().any(|(name, _)| *name == SKILLS_IN_MEMORY)
+        && skills >= 10_000
+        && let Some(ours) = bench.peak_memory_of(Race::OURS)?.map(Figure::Memory)
+        && let Some(theirs) = bench.peak_memory_of(SKILLS_IN_MEMORY)?.map(Figure::Memory)
+    {
+        let (work, beside) = ("Peak memory of that process".to_owned(), SKILLS_IN_MEMORY.to_owned());
+        bench.report.add(Row { work, skills, ours, beside, theirs, goal: Goal::Better(4.0) });
+    }
+
+    let stack = open(bench)?;
+    Race::new("Refresh an unchanged folder", || Ok(bench.runtime.block_on(stack.refresh())?))
+        .beside("a `stat` of each SKILL.md", Goal::Within(1.3), || stat_floor(path))
+        .run(bench)
 }
 
-pub fn run(args: &Args) -> Result {
-    let input = args.input.prepare()?;
-    let (path, runtime) = (input.path(), runtime::Builder::new_current_thread().enable_all().build()?);
-    let count = skill_folders(path)?.len();
+/// Opens the same skills in two other layouts. Only a large input shows the difference.
+pub fn run_shapes(bench: &Bench) -> Result {
+    let packages = bench.runtime.block_on(bench.input.packages())?;
+    let deep = shapes::in_plugins(&packages)?;
+    opening("Open a deep plugin layout", &bench.on(&deep), &|| shapes::plugin_parents(deep.path()))
+        .run(&bench.on(&deep))?;
 
-    let opening = Race::new(format!("Open {count} skills and render the catalog"))
-        .with("skillstack", || open(path, count, &runtime));
-    #[cfg(feature = "peers")]
-    let opening = opening.with("agent-skills", || open_with_agent_skills(path));
-    let mut opening = opening.with("floor: read 4 KiB of each, 2 threads", || read_floor(path));
-    if let Some(name) = &args.alone {
-        opening.run_alone(name)?;
-        print_peak_memory();
-        return Ok(());
-    }
-    let names = opening.names();
-    opening.run(args.rounds)?;
-
-    let stack = open(path, count, &runtime)?;
-    Race::new("Refresh, with nothing changed")
-        .with("skillstack", || Ok(runtime.block_on(stack.refresh())?))
-        .with("floor: stat each, 1 thread", || stat_floor(path))
-        .run(args.rounds)?;
-
-    println!("\nPeak memory of a process that opens it");
-    let mut ours = None;
-    for name in names {
-        let arguments = [OsStr::new("folder"), path.as_os_str(), "--alone".as_ref(), name.as_ref()];
-        if let Some(peak) = peak_memory_of(&arguments)? {
-            println!("  {name:<42}{peak:>7.1} MiB{:>20.2}", peak / *ours.get_or_insert(peak));
-        }
-    }
-    Ok(())
+    let heavy = shapes::with_many_files(&packages)?;
+    opening("Open skills with many and large files", &bench.on(&heavy), &|| Ok(vec![heavy.path().to_owned()]))
+        .run(&bench.on(&heavy))
 }
 
-fn open(path: &Path, count: usize, runtime: &Runtime) -> Result<SkillStack> {
-    let stack =
-        runtime.block_on(SkillStack::builder().layer("bench", FsRepository::new(path)).open_once())?;
+fn opening<'a>(work: &str, bench: &'a Bench, parents: Parents<'a>) -> Race<'a> {
+    let (times_faster, floor) = match bench.input.skills() {
+        10_000.. => (4.0, Goal::Within(2.0)),
+        1000.. => (3.0, Goal::None),
+        _ => (1.0, Goal::None),
+    };
+    let mut race = Race::new(work, || open(bench));
+    for (name, open) in PEERS {
+        race = race.beside(name, Goal::Better(times_faster), move || open(&parents()?));
+    }
+    race.beside("reading 4 KiB of each on two threads", floor, || read_floor(&parents()?))
+}
+
+fn open(bench: &Bench) -> Result<SkillStack> {
+    let builder = SkillStack::builder().layer("bench", FsRepository::new(bench.input.path()));
+    let stack = bench.runtime.block_on(builder.open_once())?;
     let skills = stack.snapshot();
-    if skills.len() != count || !Catalog::unlimited().render(&skills).is_complete() {
-        return Err(format!("{} skills loaded from {count} folders", skills.len()).into());
+    if skills.len() != bench.input.skills() || !Catalog::unlimited().render(&skills).is_complete() {
+        return Err(format!("only {} skills loaded", skills.len()).into());
     }
     Ok(stack)
 }
 
-/// The crate has no catalog, so this writes the plainest one, without escaping.
-#[cfg(feature = "peers")]
-fn open_with_agent_skills(path: &Path) -> Result<(Vec<agent_skills::SkillDirectory>, String)> {
-    let mut folders = skill_folders(path)?;
-    folders.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    let loaded = folders.iter().map(agent_skills::SkillDirectory::load);
-    let loaded = loaded.collect::<std::result::Result<Vec<_>, _>>()?;
-    let mut catalog = String::from("<available_skills>\n");
-    for skill in loaded.iter().map(agent_skills::SkillDirectory::skill) {
-        let (name, description) = (skill.name().as_str(), skill.description().as_str());
-        catalog.extend([
-            "<skill><name>",
-            name,
-            "</name><description>",
-            description,
-            "</description></skill>\n",
-        ]);
-    }
-    Ok((loaded, catalog + "</available_skills>"))
-}
-
-fn read_floor(path: &Path) -> Result<usize> {
+fn read_floor(parents: &[PathBuf]) -> Result<usize> {
     let read = |folders: &[PathBuf]| -> io::Result<usize> {
         let mut start = [0; 4096];
         folders.iter().map(|folder| File::open(folder.join(SKILL_MD))?.read(&mut start)).sum()
     };
-    let folders = skill_folders(path)?;
+    let folders = skill_folders(parents)?;
     let (first, second) = folders.split_at(folders.len() / 2);
     thread::scope(|scope| {
         let other = scope.spawn(|| read(second));
@@ -111,16 +96,5 @@ fn read_floor(path: &Path) -> Result<usize> {
 }
 
 fn stat_floor(path: &Path) -> Result<u64> {
-    skill_folders(path)?.iter().map(|folder| Ok(fs::metadata(folder.join(SKILL_MD))?.len())).sum()
-}
-
-fn skill_folders(path: &Path) -> Result<Vec<PathBuf>> {
-    let mut folders = Vec::new();
-    for entry in fs::read_dir(path)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            folders.push(entry.path());
-        }
-    }
-    Ok(folders)
+    skill_folders(&[path])?.iter().map(|folder| Ok(fs::metadata(folder.join(SKILL_MD))?.len())).sum()
 }

@@ -5,7 +5,7 @@ use std::{future::pending, net::SocketAddr};
 
 use axum::{Router, body::Bytes, routing::get};
 use metrics_exporter_prometheus::PrometheusBuilder;
-use skillstack_core::{MemoryRepository, Package, Skill, SkillStack, backend::SkillRepository};
+use skillstack_core::{MemoryRepository, SkillStack, backend::SkillRepository};
 use skillstack_fs::FsRepository;
 use skillstack_server::http::{Auth, HttpServer, Token};
 use tokio::{
@@ -15,31 +15,20 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::{Result, input::InputArgs, measure::Race};
+use crate::{Bench, Result, measure::Race, report::Goal};
 
 const CONNECTIONS: usize = 16;
+const REQUESTS: usize = 250;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    input: InputArgs,
-    /// How often to run each contender
-    #[arg(long, default_value_t = 15)]
-    rounds: usize,
-    /// How many requests each connection makes in a round
-    #[arg(long, default_value_t = 250)]
-    requests: usize,
-}
-
-pub fn run(args: &Args) -> Result {
-    let input = args.input.prepare()?;
+pub fn run(bench: &Bench) -> Result {
+    let input = bench.input;
     // As in `serve`, each request is counted.
-    PrometheusBuilder::new().set_buckets(&[0.01, 1.0])?.install_recorder()?;
+    let _ = PrometheusBuilder::new().set_buckets(&[0.01, 1.0])?.install_recorder();
     let servers = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let clients = runtime::Builder::new_current_thread().enable_all().build()?;
 
     let (stack, folder) = servers.block_on(serve(FsRepository::new(input.path())))?;
-    let packages = servers.block_on(packages_of(&stack))?;
+    let packages = servers.block_on(input.packages())?;
     // The stack caches its skills as it does those of git, SQL and Nacos.
     let (_, cached) = servers.block_on(serve(MemoryRepository::from_iter(packages)))?;
     let skills = stack.snapshot();
@@ -47,42 +36,21 @@ pub fn run(args: &Args) -> Result {
     let path = format!("/api/skills/{name}");
     let once = |address, path: &str| clients.block_on(ask(address, path.to_owned(), 1));
     let bytes = Bytes::from(once(cached, &path)?);
-    let title = format!("{} GETs of {} bytes", CONNECTIONS * args.requests, bytes.len());
     let bare = servers.block_on(serve_bare(bytes))?;
 
     let load = |address| {
         clients.block_on(async {
-            let all: JoinSet<_> =
-                (0..CONNECTIONS).map(|_| ask(address, path.clone(), args.requests)).collect();
+            let all: JoinSet<_> = (0..CONNECTIONS).map(|_| ask(address, path.clone(), REQUESTS)).collect();
             all.join_all().await.into_iter().collect::<Result<Vec<_>>>()
         })
     };
-    Race::new(title)
-        .with("floor: a bare axum route", || load(bare))
-        .with("skillstack, a cached layer", || load(cached))
-        .with("skillstack, a folder, read each time", || load(folder))
-        .run(args.rounds)?;
-
-    let mut routes = Race::new(format!("One GET, with {} skills in a folder", skills.len()));
-    let others = [
-        "skills/NAME",
-        "skills",
-        "skills?limit=100",
-        "layers",
-        "layers/all/skills",
-        "layers/all/skills/NAME/manifest",
-        "skills/NAME/export",
-    ];
-    for route in others {
-        routes = routes.with(route, move || once(folder, &format!("/api/{}", route.replace("NAME", name))));
+    for (work, address) in [("GET a skill of a cached layer", cached), ("GET a skill of a folder", folder)] {
+        Race::new(work, || load(address))
+            .beside("a bare axum route", Goal::Within(2.0), || load(bare))
+            .repeats(CONNECTIONS * REQUESTS)
+            .run(bench)?;
     }
-    routes.run(args.rounds)
-}
-
-async fn packages_of(stack: &SkillStack) -> Result<Vec<Package>> {
-    let loaded = Skill::load_many(stack.snapshot().iter().map(|skill| skill.candidate())).await;
-    let skills: Vec<Skill> = loaded.into_iter().flatten().collect();
-    Ok(Skill::packages(&skills).await.into_iter().flatten().collect())
+    Ok(())
 }
 
 async fn serve(repository: impl SkillRepository + 'static) -> Result<(SkillStack, SocketAddr)> {

@@ -55,7 +55,9 @@ pub async fn run(args: &Args) -> Result {
     };
     match args {
         Args::Arrival { source, skills } => arrival(declare(source)?, declare(source)?, *skills).await,
-        Args::Tenants(input) => tenants(input.prepare()?.path(), scratch.path()).await,
+        Args::Tenants(input) => {
+            tenants(input.prepare()?.last().ok_or("no input")?.path(), scratch.path()).await
+        }
         Args::Leaks { source } => leaks(|| Ok(declare(source)?)).await,
     }
 }

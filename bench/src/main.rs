@@ -1,46 +1,55 @@
 //! Benchmarks of skillstack beside its peers and the floor that the machine sets.
 //!
-//! Run `cargo run --release -p skillstack-bench --features peers -- folder`. Each subcommand has a
-//! module, with an `Args` and a `run`.
+//! `scripts/bench` runs them all. docs/performance.md has the method.
 
+mod chart;
+mod embedded;
 mod folder;
 #[cfg(feature = "http")]
 mod http;
 mod input;
 mod live;
 mod measure;
+mod peers;
+mod report;
 mod search;
 mod select;
+mod shapes;
 #[cfg(feature = "sql")]
 mod sql;
+mod suite;
 #[cfg(feature = "tokens")]
 mod tokens;
 mod turn;
 
 use clap::Parser;
 
+use crate::suite::{Bench, Benchmark};
+
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Times skillstack beside its peers, with the runs interleaved.
+const BENCHMARKS: &[Benchmark] = &[
+    ("folder", folder::run),
+    ("shapes", folder::run_shapes),
+    ("turn", turn::run),
+    ("embedded", embedded::run),
+    #[cfg(feature = "sql")]
+    ("sql", sql::run),
+    ("search", search::run),
+    #[cfg(feature = "http")]
+    ("http", http::run),
+];
+
+/// Measures skillstack.
 #[derive(Parser)]
-enum Benchmark {
-    /// Open a folder and render its whole catalog; refresh it unchanged
-    Folder(folder::Args),
-    /// Take a snapshot and its catalog; take in one changed skill
-    Turn(turn::Args),
-    /// Build the search index, and query it
-    Search(search::Args),
+enum Command {
+    /// Time each kind of work beside its peers or its floor, with the runs interleaved
+    All(suite::Args),
     /// Measure how well the selectors find the right skills
     Select(select::Args),
-    /// Load the HTTP API beside a bare axum route
-    #[cfg(feature = "http")]
-    Http(http::Args),
     /// Count the tokens that a turn spends on skills
     #[cfg(feature = "tokens")]
     Tokens(tokens::Args),
-    /// Open a SQL layer and refresh it unchanged, on the servers of scripts/servers
-    #[cfg(feature = "sql")]
-    Sql(sql::Args),
     /// A stack that runs for long
     #[command(subcommand)]
     Live(live::Args),
@@ -50,17 +59,11 @@ fn main() -> Result {
     if cfg!(debug_assertions) {
         eprintln!("This is a debug build, so its times mean little.");
     }
-    match Benchmark::parse() {
-        Benchmark::Folder(args) => folder::run(&args),
-        Benchmark::Turn(args) => turn::run(&args),
-        Benchmark::Search(args) => search::run(&args),
-        Benchmark::Select(args) => select::run(&args),
-        #[cfg(feature = "http")]
-        Benchmark::Http(args) => http::run(&args),
+    match Command::parse() {
+        Command::All(args) => suite::run(&args, BENCHMARKS),
+        Command::Select(args) => select::run(&args),
         #[cfg(feature = "tokens")]
-        Benchmark::Tokens(args) => tokens::run(&args),
-        #[cfg(feature = "sql")]
-        Benchmark::Sql(args) => sql::run(&args),
-        Benchmark::Live(args) => live::run(&args),
+        Command::Tokens(args) => tokens::run(&args),
+        Command::Live(args) => live::run(&args),
     }
 }

@@ -1,87 +1,88 @@
-//! Timing contenders in turns, and finding a process's peak memory.
+//! Timing contenders in turns.
 
 use std::{
-    env,
-    ffi::OsStr,
-    fs,
     hint::black_box,
-    process::{Command, Stdio},
     time::{Duration, Instant},
 };
 
-use crate::Result;
+use crate::{
+    Bench, Result,
+    report::{Figure, Goal, Row},
+};
 
-/// Several ways to do one job. The first is the one that the others are compared with.
+/// Our way to do one job, and the ways that it is compared with.
 pub struct Race<'a> {
-    title: String,
+    work: String,
+    /// Ours comes first.
     contenders: Vec<Contender<'a>>,
+    repeats: u32,
 }
 
 struct Contender<'a> {
     name: &'a str,
+    goal: Goal,
     time_once: Box<dyn FnMut() -> Result<Duration> + 'a>,
 }
 
 impl<'a> Race<'a> {
-    pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), contenders: Vec::new() }
+    pub const OURS: &'static str = "skillstack";
+
+    /// What a contender returns is dropped after the clock has stopped.
+    pub fn new<T>(work: impl Into<String>, ours: impl FnMut() -> Result<T> + 'a) -> Self {
+        Self { work: work.into(), contenders: Vec::new(), repeats: 1 }.beside(Self::OURS, Goal::None, ours)
     }
 
-    /// Adds a contender. What it returns is dropped after the clock has stopped.
-    pub fn with<T>(mut self, name: &'a str, mut work: impl FnMut() -> Result<T> + 'a) -> Self {
+    /// Adds a peer or a floor, which gives one row of the report.
+    pub fn beside<T>(mut self, name: &'a str, goal: Goal, mut work: impl FnMut() -> Result<T> + 'a) -> Self {
         let time_once = Box::new(move || {
             let started = Instant::now();
             let _output = black_box(work()?);
             Ok(started.elapsed())
         });
-        self.contenders.push(Contender { name, time_once });
+        self.contenders.push(Contender { name, goal, time_once });
         self
     }
 
-    pub fn names(&self) -> Vec<&'a str> {
-        self.contenders.iter().map(|contender| contender.name).collect()
+    /// Says that each contender does the job this many times in one call.
+    pub fn repeats(self, repeats: usize) -> Self {
+        Self { repeats: repeats as u32, ..self }
     }
 
-    /// Runs one contender once.
-    pub fn run_alone(&mut self, name: &str) -> Result {
+    /// Runs one contender once, for [`Bench::alone`].
+    pub fn run_alone(mut self, name: &str) -> Result {
         let contender = self.contenders.iter_mut().find(|it| it.name == name).ok_or("no such contender")?;
         (contender.time_once)().map(drop)
     }
 
+    /// Reports the medians of the bench's rounds.
+    pub fn run(self, bench: &Bench) -> Result {
+        self.run_rounds(bench, bench.rounds)
+    }
+
     /// Runs each contender once to warm the caches and then `rounds` times, in turns, so that a noisy
-    /// moment hits all alike. Prints the times, and each median as a multiple of the first.
-    pub fn run(mut self, rounds: usize) -> Result {
+    /// moment hits all alike.
+    pub fn run_rounds(mut self, bench: &Bench, rounds: usize) -> Result {
         let count = self.contenders.len();
         let mut times = vec![Vec::new(); count];
-        for round in 0..=rounds.max(1) {
+        for round in 0..=rounds {
             for at in (0..count).map(|turn| (round + turn) % count) {
                 let time = (self.contenders[at].time_once)()?;
                 times[at].extend((round > 0).then_some(time));
             }
         }
         times.iter_mut().for_each(|times| times.sort());
-        let median = |at: usize| times[at][times[at].len() / 2];
-        println!("\n{:<44}{:>11}{:>11}{:>9}", self.title, "median", "fastest", "ratio");
-        for (at, Contender { name, .. }) in self.contenders.iter().enumerate() {
-            let ratio = median(at).div_duration_f64(median(0));
-            println!("  {name:<42}{:>11.2?}{:>11.2?}{ratio:>9.2}", median(at), times[at][0]);
+        let median = |at: usize| Figure::Time(times[at][times[at].len() / 2] / self.repeats);
+        for (at, other) in self.contenders.iter().enumerate().skip(1) {
+            let (work, skills, beside) = (self.work.clone(), bench.input.skills(), other.name.to_owned());
+            bench.report.add(Row {
+                work,
+                skills,
+                ours: median(0),
+                beside,
+                theirs: median(at),
+                goal: other.goal,
+            });
         }
         Ok(())
     }
-}
-
-/// Prints this process's peak memory in KiB, for [`peak_memory_of`]. Only Linux tells it.
-pub fn print_peak_memory() {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
-    println!("{}", peak.unwrap_or_default());
-}
-
-/// Runs this program with arguments that make it end in [`print_peak_memory`], and gives that in MiB.
-pub fn peak_memory_of(arguments: &[&OsStr]) -> Result<Option<f64>> {
-    let output = Command::new(env::current_exe()?).args(arguments).stderr(Stdio::null()).output()?;
-    if !output.status.success() {
-        return Err(format!("the run with {arguments:?} failed").into());
-    }
-    Ok(String::from_utf8(output.stdout)?.trim().parse::<f64>().ok().map(|kib| kib / 1024.0))
 }

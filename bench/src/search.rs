@@ -9,22 +9,13 @@ use tokio::runtime::Runtime;
 #[cfg(feature = "search-peers")]
 use zeph_skills::bm25::Bm25Index;
 
-use crate::{Result, input::InputArgs, measure::Race};
+use crate::{Bench, Result, measure::Race, report::Goal};
 
 const QUERIES: usize = 200;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    input: InputArgs,
-    /// How often to run each contender
-    #[arg(long, default_value_t = 5)]
-    rounds: usize,
-}
-
-pub fn run(args: &Args) -> Result {
-    let (input, runtime) = (args.input.prepare()?, Runtime::new()?);
-    let skills = open(&runtime, FsRepository::new(input.path()))?;
+pub fn run(bench: &Bench) -> Result {
+    let (input, runtime) = (bench.input, bench.runtime);
+    let skills = open(runtime, FsRepository::new(input.path()))?;
     let loaded = runtime.block_on(Skill::load_many(skills.iter().map(|skill| skill.candidate())));
     let loaded: Vec<Skill> = loaded.into_iter().collect::<skillstack_core::Result<_>>()?;
     let memory =
@@ -35,12 +26,11 @@ pub fn run(args: &Args) -> Result {
     let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
 
     // An index lives with its stack, so each build needs a new one, opened off the clock.
-    let builds = args.rounds.max(1) + 1;
-    let in_memory = (0..builds).map(|_| open(&runtime, memory.clone())).collect::<Result<_>>()?;
+    let builds = bench.rounds + 1;
+    let in_memory = (0..builds).map(|_| open(runtime, memory.clone())).collect::<Result<_>>()?;
     let on_disk =
-        (0..builds).map(|_| open(&runtime, FsRepository::new(input.path()))).collect::<Result<_>>()?;
+        (0..builds).map(|_| open(runtime, FsRepository::new(input.path()))).collect::<Result<_>>()?;
     let build_next = |mut fresh: Vec<Snapshot>| {
-        let runtime = &runtime;
         move || {
             Ok(fresh
                 .pop()
@@ -48,34 +38,35 @@ pub fn run(args: &Args) -> Result {
                 .ok_or("no stack is left")?)
         }
     };
-    let building = Race::new(format!("Index {} skills", skills.len()))
-        .with("skillstack, from SKILL.md in memory", build_next(in_memory))
-        .with("skillstack, reading the folder", build_next(on_disk));
+    let building = Race::new("Search: build the index", build_next(in_memory)).beside(
+        "ours, reading a folder",
+        Goal::None,
+        build_next(on_disk),
+    );
     #[cfg(feature = "search-peers")]
-    let building = building.with("zeph, from text in memory", || Ok(Bm25Index::build(&texts)));
-    building.run(args.rounds)?;
+    let building = building.beside("zeph", Goal::Better(4.0), || Ok(Bm25Index::build(&texts)));
+    building.run(bench)?;
 
     let first_words = |text: &str| Vec::from_iter(text.split_whitespace().take(8)).join(" ");
     let sample = loaded.iter().step_by(loaded.len().div_ceil(QUERIES).max(1));
     let queries: Vec<String> = sample.map(|skill| first_words(skill.description())).collect();
     runtime.block_on(Bm25.prepare(&skills));
-    let querying =
-        Race::new(format!("{} queries of 8 words, top ten", queries.len())).with("skillstack", || {
-            runtime.block_on(async {
-                for query in &queries {
-                    black_box(Bm25.select(&skills, &Query::new(query).top_k(10)).await?);
-                }
-                Ok(())
-            })
-        });
+    let querying = Race::new("Search: a query of 8 words", || {
+        runtime.block_on(async {
+            for query in &queries {
+                black_box(Bm25.select(&skills, &Query::new(query).top_k(10)).await?);
+            }
+            Ok(())
+        })
+    });
     #[cfg(feature = "search-peers")]
     let querying = {
         let (index, queries) = (Bm25Index::build(&texts), &queries);
-        querying.with("zeph", move || {
+        querying.beside("zeph", Goal::Better(2.0), move || {
             Ok(queries.iter().map(|query| index.search(query, 10).len()).sum::<usize>())
         })
     };
-    querying.run(args.rounds)
+    querying.repeats(queries.len()).run(bench)
 }
 
 fn open(runtime: &Runtime, repository: impl SkillRepository) -> Result<Snapshot> {

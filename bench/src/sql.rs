@@ -4,10 +4,9 @@
 //! Both sides hold the same skills and use the same open pool. The two statements are run through
 //! sqlx and only decoded to text, so Java's own time is not counted.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use skillstack_core::{Layer, Package, SaveOptions, Skill, SkillStack};
-use skillstack_fs::FsRepository;
+use skillstack_core::{Layer, Package, SaveOptions, SkillStack};
 use skillstack_sql::{
     SqlRepository,
     sqlx::{self, AssertSqlSafe, Executor, MySql, Postgres, QueryBuilder},
@@ -15,22 +14,7 @@ use skillstack_sql::{
 use skillstack_test_support::{Server, unique_name};
 use tokio::runtime::Runtime;
 
-use crate::{
-    Result,
-    input::{Input, InputArgs},
-    measure::Race,
-};
-
-const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    input: InputArgs,
-    /// How often to time each contender
-    #[arg(long, default_value_t = 11)]
-    rounds: usize,
-}
+use crate::{Bench, Result, measure::Race, report::Goal};
 
 /// Stores the packages as AgentScope would, in a schema of their own, and measures. sqlx's traits
 /// make a function that is generic over the driver longer than this.
@@ -94,10 +78,9 @@ macro_rules! on_driver {
     }};
 }
 
-pub fn run(args: &Args) -> Result {
-    let runtime = Runtime::new()?;
-    let packages = runtime.block_on(read(&args.input.prepare()?))?;
-    let bench = Bench { runtime, packages, rounds: args.rounds };
+pub fn run(bench: &Bench) -> Result {
+    let packages = bench.runtime.block_on(bench.input.packages())?;
+    let bench = Loaded { runtime: bench.runtime, packages, bench };
     on_driver!(Postgres, &bench, Server::Postgres);
     for server in [Server::MySql, Server::MariaDb] {
         on_driver!(MySql, &bench, server);
@@ -105,22 +88,13 @@ pub fn run(args: &Args) -> Result {
     Ok(())
 }
 
-async fn read(input: &Input) -> Result<Vec<Package>> {
-    let stack = SkillStack::builder().layer("input", FsRepository::new(input.path())).open_once().await?;
-    let (snapshot, mut packages) = (stack.snapshot(), Vec::new());
-    for skill in Skill::load_many(snapshot.iter().map(|skill| skill.candidate())).await {
-        packages.push(skill?.package().await?);
-    }
-    Ok(packages)
-}
-
-struct Bench {
-    runtime: Runtime,
+struct Loaded<'a> {
+    runtime: &'a Runtime,
     packages: Vec<Package>,
-    rounds: usize,
+    bench: &'a Bench<'a>,
 }
 
-impl Bench {
+impl Loaded<'_> {
     fn measure<Rows>(
         &self,
         server: Server,
@@ -129,48 +103,25 @@ impl Bench {
         two_statements: impl AsyncFn() -> Result<Rows>,
         fetch: impl AsyncFn(String) -> Result<usize>,
     ) -> Result {
-        let Self { runtime, packages, rounds } = self;
+        let Self { runtime, packages, bench } = self;
         let layer = || Layer::new("db", repository.clone()).writable(true).allow_missing(true);
         let builder = || SkillStack::builder().add_layer(layer());
         let stack = runtime.block_on(builder().open_once())?;
         let (writer, force) = (stack.layer("db")?, SaveOptions::default().force(true));
         let started = Instant::now();
         runtime.block_on(writer.save(packages.clone(), &force))?;
-        println!("\n{server:?}: published {} skills in {:.1?}", packages.len(), started.elapsed());
+        eprintln!("{server:?}: published {} skills in {:.1?}", packages.len(), started.elapsed());
 
         let front_matter =
             format!("SELECT skill_key, revision, front_matter FROM {schema}.skillstack_skills");
         let baseline = || runtime.block_on(two_statements());
-        Race::new("Open (target: 10 times)")
-            .with("skillstack", || Ok(runtime.block_on(builder().open_once())?))
-            .with("AgentScope's two statements", baseline)
-            .with("floor: fetch the front matter, unparsed", || runtime.block_on(fetch(front_matter.clone())))
-            .run(*rounds)?;
-        Race::new("Unchanged refresh (target: 100 times)")
-            .with("skillstack", || Ok(runtime.block_on(stack.refresh())?))
-            .with("AgentScope's two statements", baseline)
-            .with("floor: SELECT 1", || runtime.block_on(fetch("SELECT 1".to_owned())))
-            .run(*rounds)?;
-        // The others are polled, so their figure would be the interval.
-        if server != Server::Postgres {
-            return Ok(());
-        }
-
-        let (replica, mut number) = (runtime.block_on(builder().open())?, 0);
-        let publish = || {
-            number += 1;
-            let version = format!("Version {number}.");
-            let probe = Package::new("probe", format!("---\ndescription: {version}\n---\n"));
-            let arrival = async {
-                while replica.snapshot().get("probe").is_none_or(|skill| skill.description() != version) {
-                    tokio::time::sleep(Duration::from_millis(1)).await;
-                }
-            };
-            runtime.block_on(async {
-                writer.save(vec![probe], &force).await?;
-                Ok(tokio::time::timeout(GIVE_UP_AFTER, arrival).await?)
-            })
-        };
-        Race::new("A write, until another stack has it").with("skillstack", publish).run(*rounds)
+        Race::new(format!("{server:?}: open"), || Ok(runtime.block_on(builder().open_once())?))
+            .beside("AgentScope's two statements", Goal::Better(10.0), baseline)
+            .beside("fetching the front matter", Goal::None, || runtime.block_on(fetch(front_matter.clone())))
+            .run(bench)?;
+        Race::new(format!("{server:?}: unchanged refresh"), || Ok(runtime.block_on(stack.refresh())?))
+            .beside("AgentScope's two statements", Goal::Better(100.0), baseline)
+            .beside("SELECT 1", Goal::None, || runtime.block_on(fetch("SELECT 1".to_owned())))
+            .run(bench)
     }
 }
