@@ -8,6 +8,7 @@ mod git_ssh;
 mod private_server;
 mod servers;
 mod skills;
+mod waiting;
 
 pub use cases::{Case, cases};
 pub use corpus::{Collection, corpus};
@@ -18,3 +19,4 @@ pub use private_server::{PrivateServer, SilentSocket};
 pub use servers::{Server, unique_name};
 pub use skills::{generate_skills, sample_skill};
 pub use skillstack_core::testing::write_folders;
+pub use waiting::eventually;

@@ -15,7 +15,7 @@ use skillstack_core::{
 };
 use skillstack_nacos::{NacosRegistry, NacosRepository};
 use skillstack_test_support::{
-    PrivateServer, Server, SilentSocket, generate_skills, sample_skill, unique_name,
+    PrivateServer, Server, SilentSocket, eventually, generate_skills, sample_skill, unique_name,
 };
 use tokio::net::TcpListener;
 use url::Url;
@@ -108,10 +108,11 @@ async fn changes_reach_a_stack_that_never_polls() {
         let writer = open(&source);
         for version in ["1", "2", "3"] {
             put(&writer, &skill("pdf", version)).await;
-            eventually("the write arrives", || description(&stack, "pdf").as_deref() == Some(version)).await;
+            eventually("the write arrives", async || description(&stack, "pdf").as_deref() == Some(version))
+                .await;
         }
         change(&writer, "pdf", Change::Remove).await.unwrap();
-        eventually("the removal arrives", || stack.snapshot().is_empty()).await;
+        eventually("the removal arrives", async || stack.snapshot().is_empty()).await;
     }
 }
 
@@ -134,20 +135,22 @@ async fn a_layer_recovers_by_itself_from_each_outage() {
     let recovers = async |version| {
         put(&open(&source), &skill("pdf", version)).await;
         let is_fresh = || stack.health()[0].state == LayerState::Fresh;
-        eventually("the layer recovers", || is_fresh() && description(&stack, "pdf").unwrap() == version)
-            .await;
+        eventually("the layer recovers", async || {
+            is_fresh() && description(&stack, "pdf").unwrap() == version
+        })
+        .await;
     };
 
     server.kill();
-    eventually("the server is missed", || is_stale_with("cannot be reached")).await;
+    eventually("the server is missed", async || is_stale_with("cannot be reached")).await;
     let socket = SilentSocket::on(server.port());
-    eventually("the silence is noticed", || is_stale_with("did not answer")).await;
+    eventually("the silence is noticed", async || is_stale_with("did not answer")).await;
     drop(socket);
     server.restart();
     recovers("restarted").await;
 
     server.change_password();
-    eventually("the password is refused", || is_stale_with("password")).await;
+    eventually("the password is refused", async || is_stale_with("password")).await;
     server.restore_password();
     recovers("readmitted").await;
 }

@@ -98,12 +98,3 @@ pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, phrase: &str) -> Erro
     assert!(error.kind() == kind && error.to_string().contains(phrase), "{:?}: {error}", error.kind());
     error
 }
-
-pub async fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let wait = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    };
-    tokio::time::timeout(PATIENCE, wait).await.unwrap_or_else(|_| panic!("it never came true that {what}"));
-}

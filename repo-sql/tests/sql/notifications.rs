@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::{FutureExt, StreamExt};
 use skillstack_core::{Layer, SkillStack, backend::SkillRepository};
 use skillstack_sql::SqlRepository;
+use skillstack_test_support::eventually;
 use tokio::time::timeout;
 
 use crate::{database::Database, skills::*};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use skillstack_core::{ErrorKind, Layer, SkillStack, backend::SkillRepository};
 use skillstack_sql::SqlRepository;
-use skillstack_test_support::{PrivateServer, SilentSocket};
+use skillstack_test_support::{PrivateServer, SilentSocket, eventually};
 use tokio::time::timeout;
 
 use crate::{database::Database, proxy::Proxy, skills::*};

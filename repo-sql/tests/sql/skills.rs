@@ -82,12 +82,3 @@ pub fn assert_fails<T: Debug>(result: Result<T>, kind: ErrorKind, words: &str) -
     assert!(error.to_string().contains(words), "{words:?} is not in: {error}");
     error
 }
-
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let waiting = async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    };
-    tokio::time::timeout(2 * SOON, waiting).await.unwrap_or_else(|_| panic!("it never happened that {what}"));
-}

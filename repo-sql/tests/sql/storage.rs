@@ -13,7 +13,7 @@ use skillstack_core::{
     backend::{Change, Context, Expect, SkillRepository, SkillWriter, Write},
 };
 use skillstack_sql::SqlRepository;
-use skillstack_test_support::{Server, sample_skill};
+use skillstack_test_support::{Server, eventually, sample_skill};
 
 use crate::{database::Database, skills::*};
 

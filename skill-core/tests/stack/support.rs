@@ -59,15 +59,6 @@ pub fn winners(snapshot: &Snapshot) -> Vec<String> {
     winners
 }
 
-pub async fn eventually(mut holds: impl FnMut() -> bool) {
-    let wait = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(120), wait).await.expect("the condition never held");
-}
-
 #[derive(Debug, Clone, Copy, Default)]
 pub enum Fault {
     #[default]

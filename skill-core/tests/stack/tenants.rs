@@ -6,6 +6,7 @@ use std::{
 };
 
 use skillstack_core::{ErrorKind, SaveOptions, Tenants, TenantsBuilder};
+use skillstack_test_support::eventually;
 
 use crate::support::*;
 
@@ -91,13 +92,13 @@ async fn open_tenants_follow_their_source_and_the_others_are_closed() {
     }
     // The shared stack's two tasks, the one that tidies, and one for each open tenant.
     let open = || tokio::runtime::Handle::current().metrics().num_alive_tasks() - 3;
-    eventually(|| open() == 5).await;
+    eventually("five tenants stay open", async || open() == 5).await;
     tenants.evict("48").await;
-    eventually(|| open() == 4).await;
+    eventually("the evicted tenant closes", async || open() == 4).await;
 
     let last = tenants.layer("49").await.unwrap();
     stores.lock().unwrap()["49"].content.insert(skill("late"));
-    eventually(|| last.snapshot().len() == 1).await;
+    eventually("the late skill arrives", async || last.snapshot().len() == 1).await;
 }
 
 #[tokio::test]
@@ -106,7 +107,7 @@ async fn idle_tenants_close_while_nobody_asks_for_any() {
     tenants.snapshot("a").await.unwrap();
     let tasks = || tokio::runtime::Handle::current().metrics().num_alive_tasks();
     let with_tenant = tasks();
-    eventually(|| tasks() == with_tenant - 1).await;
+    eventually("the idle tenant closes", async || tasks() == with_tenant - 1).await;
 }
 
 #[tokio::test]
@@ -121,7 +122,7 @@ async fn tenants_on_a_hung_disk_leave_threads_for_the_shared_layers() {
     };
     let opening: tokio::task::JoinSet<_> = (0..600).map(open).collect();
     let blocked = || disk.state.blocked.load(std::sync::atomic::Ordering::SeqCst);
-    eventually(|| disk.calls()[0] == 600 && blocked() >= 64).await;
+    eventually("every tenant waits for the disk", async || disk.calls()[0] == 600 && blocked() >= 64).await;
 
     stack.layer("shared").unwrap().save(vec![skill("pdf")], &SaveOptions::default()).await.unwrap();
     assert_eq!(blocked(), 64);

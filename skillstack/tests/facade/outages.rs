@@ -13,7 +13,7 @@ use skillstack::{
     Config, ErrorKind, File, LayerState, MemoryRepository, Package, SaveOptions, SkillStack, StackBuilder,
     agent::Catalog,
 };
-use skillstack_test_support::{GitServer, PrivateServer, Server, SilentSocket};
+use skillstack_test_support::{GitServer, PrivateServer, Server, SilentSocket, eventually};
 use tokio::{task::JoinSet, time::sleep};
 
 const READERS: usize = 32;
@@ -76,15 +76,6 @@ impl Source {
     }
 }
 
-async fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let wait = async {
-        while !holds() {
-            sleep(Duration::from_millis(20)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(180), wait).await.unwrap_or_else(|_| panic!("never: {what}"));
-}
-
 async fn take_turns(stack: SkillStack, turns: Arc<AtomicUsize>) {
     loop {
         let skills = stack.snapshot();
@@ -117,7 +108,7 @@ async fn survives(source: Source) {
         turns.iter().map(|turns| take_turns(stack.clone(), turns.clone())).collect();
     let mut all_go_on = async || {
         let before: Vec<usize> = turns.iter().map(|turns| turns.load(Relaxed)).collect();
-        eventually("every reader takes turns", || {
+        eventually("every reader takes turns", async || {
             assert!(readers.try_join_next().is_none(), "a reader failed");
             turns.iter().zip(&before).all(|(turns, before)| turns.load(Relaxed) > before + 2)
         })
@@ -126,7 +117,7 @@ async fn survives(source: Source) {
     all_go_on().await;
 
     source.set_running(false);
-    eventually("stale after the kill", || error_kind() == Some(ErrorKind::Unavailable)).await;
+    eventually("stale after the kill", async || error_kind() == Some(ErrorKind::Unavailable)).await;
     all_go_on().await;
     let latecomer = builder.clone().open_once().await.unwrap();
     assert_eq!(latecomer.health()[0].state, LayerState::Stale);
@@ -142,16 +133,16 @@ async fn survives(source: Source) {
     drop(silence);
 
     source.set_running(true);
-    eventually("fresh after the restart", || error_kind().is_none()).await;
+    eventually("fresh after the restart", async || error_kind().is_none()).await;
 
     source.set_accepting(false);
-    eventually("stale on the wrong password", || error_kind() == Some(ErrorKind::Denied)).await;
+    eventually("stale on the wrong password", async || error_kind() == Some(ErrorKind::Denied)).await;
     all_go_on().await;
     assert_eq!(builder.open_once().await.unwrap_err().kind(), ErrorKind::Denied, "no copy answers a refusal");
 
     source.set_accepting(true);
     publish(skill("later", "new")).await;
-    eventually("the new skill arrives", || stack.snapshot().get("later").is_some()).await;
+    eventually("the new skill arrives", async || stack.snapshot().get("later").is_some()).await;
     all_go_on().await;
 }
 
