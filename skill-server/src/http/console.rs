@@ -19,6 +19,8 @@ use super::{Shared, Token, conditions::Tag, failure::Answer};
 const PAGE: &str = include_str!("../../console/index.html");
 const SCRIPT: &str = include_str!("../../console/dist/console.js");
 const STYLE: &str = include_str!("../../console/dist/console.css");
+/// The licences of the libraries in the script ask that their notices go wherever it goes.
+const LICENCES: &str = include_str!("../../console/dist/LICENSES.txt");
 
 /// Nothing is loaded from elsewhere, and no text becomes markup except through the sanitiser.
 const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; img-src data:; \
@@ -34,6 +36,7 @@ pub(super) fn routes() -> Router<Shared> {
         .route("/", get(page))
         .route("/console.js", asset(SCRIPT, "text/javascript; charset=utf-8", &SCRIPT_TAG))
         .route("/console.css", asset(STYLE, "text/css; charset=utf-8", &STYLE_TAG))
+        .route("/LICENSES.txt", get(LICENCES))
 }
 
 fn asset(

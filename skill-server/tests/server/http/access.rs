@@ -7,7 +7,7 @@ use super::*;
 #[tokio::test]
 async fn only_probes_and_the_console_need_no_token() {
     let site = Site::new(&[]).await;
-    for path in ["/healthz", "/readyz", "/", "/console.js", "/console.css"] {
+    for path in ["/healthz", "/readyz", "/", "/console.js", "/console.css", "/LICENSES.txt"] {
         site.anonymous(&format!("GET {path}")).gives(200).await;
     }
     for line in
