@@ -4,6 +4,8 @@
 
 mod agent;
 mod config;
+#[cfg(all(feature = "git", feature = "mysql", feature = "nacos", feature = "openai", feature = "postgres"))]
+mod manual;
 mod mcp;
 mod packages;
 #[cfg(all(feature = "git", feature = "mysql", feature = "nacos", feature = "postgres", feature = "sqlite"))]
