@@ -1,7 +1,8 @@
 //! The names and descriptions of skills, as a block for the system prompt.
 
-use std::{borrow::Cow, collections::HashMap, fmt, ops::Deref, sync::OnceLock};
+use std::{borrow::Cow, fmt, ops::Deref, sync::OnceLock};
 
+use foldhash::HashMap;
 use skillstack_core::{SkillId, SkillInfo, Snapshot};
 
 use crate::markup::{escaped_length, push_escaped};
@@ -9,8 +10,11 @@ use crate::markup::{escaped_length, push_escaped};
 const OPEN: &str = "<available_skills>\n";
 const CLOSE: &str = "</available_skills>\n";
 const SKILL_TAGS: [&str; 3] = ["<skill><name>", "</name><description>", "</description></skill>\n"];
+const SKILL_TAGS_LENGTH: usize = SKILL_TAGS[0].len() + SKILL_TAGS[1].len() + SKILL_TAGS[2].len();
 /// With fewer characters than this, a description no longer says what its skill is for.
 const SHORTEST_DESCRIPTION: usize = 80;
+/// The specification's limit. Skills that break it load all the same.
+pub(crate) const LONGEST_DESCRIPTION: usize = 1024;
 const KEPT_BUDGETS: usize = 8;
 
 /// Renders the `<available_skills>` block of a snapshot or a view, within a budget of characters.
@@ -67,7 +71,7 @@ impl Catalog {
     /// The block for these skills, given the names of those that matter most, best first.
     ///
     /// Within the budget this is what [`render`](Self::render) gives. Over it, the named skills come
-    /// first, and whole skills are listed until no more fit.
+    /// first, and each skill that still fits is listed, with at least 1,024 characters of its description.
     pub fn render_ranked<'a>(
         &self,
         skills: &'a Snapshot,
@@ -82,34 +86,34 @@ impl Catalog {
     }
 
     fn compose(self, skills: &Snapshot, ranked: &[SkillId]) -> Block {
-        let mut listed: Vec<SkillInfo> = visible(skills).collect();
+        let mut listed = Vec::with_capacity(skills.len());
+        listed.extend(visible(skills));
         let total = listed.len();
         let room = self.budget.map(|budget| budget.saturating_sub(OPEN.len() + CLOSE.len()));
-        let Some(room) = room.filter(|&room| count_fitting(&listed, usize::MAX, room) < total) else {
+        let Some(room) = room.filter(|&room| !all_fit(&listed, usize::MAX, room)) else {
             return Block { text: write(&listed, usize::MAX, ""), cuts: None };
         };
 
         let room = room.saturating_sub(note(total).len());
         order_by_turns(&mut listed);
-        let count = if ranked.is_empty() {
-            count_fitting(&listed, SHORTEST_DESCRIPTION, room)
+        if ranked.is_empty() {
+            listed.retain(fits_in(room, SHORTEST_DESCRIPTION));
+            listed.sort_by_key(|skill| skill.id());
         } else {
             let places: HashMap<_, _> = ranked.iter().enumerate().rev().map(|(at, id)| (id, at)).collect();
             listed.sort_by_cached_key(|skill| places.get(skill.id()).copied().unwrap_or(usize::MAX));
-            // The best match is worth listing even if it does not fit whole.
-            count_fitting(&listed, usize::MAX, room).max(count_fitting(
-                &listed[..1],
-                SHORTEST_DESCRIPTION,
-                room,
-            ))
-        };
-        listed.truncate(count);
-        if ranked.is_empty() {
-            listed.sort_by_key(|skill| skill.id());
+            let best_fits = |longest| all_fit(&listed[..1], longest, room);
+            if best_fits(SHORTEST_DESCRIPTION) && !best_fits(LONGEST_DESCRIPTION) {
+                // The best match is worth all the room.
+                listed.truncate(1);
+            } else {
+                listed.retain(fits_in(room, LONGEST_DESCRIPTION));
+            }
         }
 
         let longest = longest_fitting_description(&listed, room);
-        let text = if room == 0 { String::new() } else { write(&listed, longest, &note(total - count)) };
+        let text =
+            if room == 0 { String::new() } else { write(&listed, longest, &note(total - listed.len())) };
         let mut listed: Vec<SkillId> = listed.iter().map(|skill| skill.id().clone()).collect();
         listed.sort_unstable();
         Block { text, cuts: Some(Cuts { listed, longest }) }
@@ -139,22 +143,28 @@ fn order_by_turns(skills: &mut Vec<SkillInfo>) {
     }
 }
 
-/// How many of the first skills fit, with descriptions of at most `longest` characters.
-fn count_fitting(skills: &[SkillInfo], longest: usize, mut room: usize) -> usize {
-    let tags: usize = SKILL_TAGS.iter().map(|tag| tag.len()).sum();
-    let fits = |skill: &&SkillInfo| {
+/// Says whether a skill fits, with at most `longest` characters of its description, and if so takes its room.
+fn fits_in(mut room: usize, longest: usize) -> impl FnMut(&SkillInfo) -> bool {
+    move |skill| {
+        // A character has at most four bytes. This spares counting once the room is nearly gone.
+        if SKILL_TAGS_LENGTH + longest.min(skill.description().len() / 4) > room {
+            return false;
+        }
         let (description, mark) = shorten(skill.description(), longest);
-        let length = tags + escaped_length(skill.name()) + escaped_length(description) + mark.chars().count();
-        room.checked_sub(length).map(|left| room = left).is_some()
-    };
-    skills.iter().take_while(fits).count()
+        let length = escaped_length(skill.name()) + escaped_length(description) + mark.chars().count();
+        room.checked_sub(SKILL_TAGS_LENGTH + length).map(|left| room = left).is_some()
+    }
+}
+
+fn all_fit(skills: &[SkillInfo], longest: usize, room: usize) -> bool {
+    skills.iter().all(fits_in(room, longest))
 }
 
 fn longest_fitting_description(skills: &[SkillInfo], room: usize) -> usize {
     let (mut fits, mut too_long) = (SHORTEST_DESCRIPTION, room);
     while fits + 1 < too_long {
         let middle = fits.midpoint(too_long);
-        if count_fitting(skills, middle, room) == skills.len() { fits = middle } else { too_long = middle }
+        if all_fit(skills, middle, room) { fits = middle } else { too_long = middle }
     }
     fits
 }
@@ -184,8 +194,11 @@ pub(crate) fn write(skills: &[SkillInfo], longest: usize, note: &str) -> String 
     if skills.is_empty() && note.is_empty() {
         return String::new();
     }
-    let size = |skill: &SkillInfo| 64 + skill.name().len() + skill.description().len().min(longest);
-    let mut text = String::with_capacity(256 + skills.iter().map(size).sum::<usize>());
+    let size =
+        |skill: &SkillInfo| SKILL_TAGS_LENGTH + skill.name().len() + skill.description().len().min(longest);
+    let size: usize = skills.iter().map(size).sum();
+    // With room for the usual number of escapes, so that the text is never moved.
+    let mut text = String::with_capacity(256 + size + size / 32);
     text.push_str(OPEN);
     for skill in skills {
         let (description, mark) = shorten(skill.description(), longest);

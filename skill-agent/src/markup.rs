@@ -25,28 +25,51 @@ fn is_unprintable(character: char) -> bool {
         || matches!(character, '\u{fffe}' | '\u{ffff}')
 }
 
-/// Appends `text` as the content of an XML element.
-pub(crate) fn push_escaped(out: &mut String, text: &str) {
-    // Each character that is replaced starts with one of these bytes. Without an early exit, the
-    // compiler checks many bytes at a time.
-    let may_be_replaced =
-        |byte: u8| (byte < b' ') | b"&<>\x7f\xc2\xef".iter().fold(false, |is, it| is | (*it == byte));
-    if !text.bytes().fold(false, |found, byte| found | may_be_replaced(byte)) {
-        return out.push_str(text);
-    }
+/// The characters that may need replacing, with their places. Plain text is passed over in blocks.
+fn suspects(text: &str) -> impl Iterator<Item = (usize, char)> {
+    // Each character that is ever replaced starts with one of these bytes.
+    let is_suspect = |byte: &u8| {
+        ((*byte < b' ') & (*byte != b'\n'))
+            | b"&<>\x7f\xc2\xef".iter().fold(false, |is, it| is | (it == byte))
+    };
+    // Without an early exit, the compiler checks the whole block at once.
+    let is_plain = move |block: &[u8; 16]| !block.iter().fold(false, |any, byte| any | is_suspect(byte));
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        while bytes[at..].first_chunk().is_some_and(is_plain) {
+            at += 16;
+        }
+        if bytes.len() - at < 16 && bytes.last_chunk().is_some_and(is_plain) {
+            return None;
+        }
+        let found = at + bytes[at..].iter().position(is_suspect)?;
+        at = found + 1;
+        Some((found, text[found..].chars().next()?))
+    })
+}
+
+/// Appends `text`. `replace` is given a character and the text after it.
+fn push_replacing(out: &mut String, text: &str, replace: impl Fn(char, &str) -> Option<&'static str>) {
     let mut copied = 0;
-    for (at, character) in text.char_indices() {
-        if let Some(replacement) = replacement(character) {
+    for (at, character) in suspects(text) {
+        let end = at + character.len_utf8();
+        if let Some(replacement) = replace(character, &text[end..]) {
             out.extend([&text[copied..at], replacement]);
-            copied = at + character.len_utf8();
+            copied = end;
         }
     }
     out.push_str(&text[copied..]);
 }
 
+/// Appends `text` as the content of an XML element.
+pub(crate) fn push_escaped(out: &mut String, text: &str) {
+    push_replacing(out, text, |character, _| replacement(character));
+}
+
 /// How many characters [`push_escaped`] appends.
 pub(crate) fn escaped_length(text: &str) -> usize {
-    text.chars().map(|character| replacement(character).map_or(1, |it| it.chars().count())).sum()
+    let replacements = suspects(text).filter_map(|(_, character)| replacement(character));
+    text.chars().count() + replacements.map(|it| it.chars().count() - 1).sum::<usize>()
 }
 
 /// `text` as the value of an attribute in double quotes.
@@ -65,16 +88,11 @@ pub(crate) fn unescape(text: &str) -> String {
 /// Appends instructions or a file as whole lines. Code must stay usable, so `&`, `<` and `>` are
 /// kept, but for a `<` that would open or close one of our tags.
 pub(crate) fn push_verbatim(out: &mut String, text: &str) {
-    for (at, character) in text.char_indices() {
-        let rest = &text[at + character.len_utf8()..];
-        match character {
-            '<' | '＜' | '﹤' if names_our_tag(rest) => out.push_str("&lt;"),
-            '\r' if rest.starts_with('\n') => out.push('\r'),
-            '\r' => out.push('\n'),
-            _ if is_unprintable(character) => out.push('\u{fffd}'),
-            _ => out.push(character),
-        }
-    }
+    push_replacing(out, text, |character, rest| match character {
+        '<' | '＜' | '﹤' => names_our_tag(rest).then_some("&lt;"),
+        '\r' => (!rest.starts_with('\n')).then_some("\n"),
+        _ => is_unprintable(character).then_some("\u{fffd}"),
+    });
     if !out.ends_with('\n') {
         out.push('\n');
     }
@@ -100,4 +118,24 @@ fn is_invisible(character: char) -> bool {
 pub(crate) fn as_text(bytes: &[u8]) -> Option<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     (!is_malformed && !text.contains('\0')).then(|| text.into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_character_is_missed_wherever_it_lies_in_a_block() {
+        let characters = ('\0'..='\u{100}').chain(['釉', '，', '\u{fffe}', '\u{ffff}', '🏺']);
+        for (character, before) in characters.flat_map(|it| (0..35).map(move |before| (it, before))) {
+            for after in [0, 1, 15, 16, 17] {
+                let around = |middle: &str| ["x".repeat(before), "y".repeat(after)].join(middle).repeat(2);
+                let own = character.to_string();
+                let (text, expected) = (around(&own), around(replacement(character).unwrap_or(&own)));
+                let mut escaped = String::new();
+                push_escaped(&mut escaped, &text);
+                assert_eq!((escaped_length(&text), escaped), (expected.chars().count(), expected));
+            }
+        }
+    }
 }

@@ -14,12 +14,9 @@ use skillstack_core::{Error, ErrorKind, Skill, SkillInfo, Snapshot};
 use crate::{
     Activation, ActivationOptions, Bm25, Query, Selector,
     activation::push_file,
-    catalog::{self, shorten},
+    catalog::{self, LONGEST_DESCRIPTION, shorten},
     markup::{as_text, attribute, push_verbatim, unescape},
 };
-
-/// The specification's limit. Skills that break it load all the same.
-const LONGEST_DESCRIPTION: usize = 1024;
 
 /// Answers a model's calls of `read_skill`, `read_skill_file` and `search_skills`. Cheap to clone.
 ///
@@ -151,8 +148,11 @@ impl Tools {
                     quote(&path)
                 )));
             };
-            let (text, note) = pages::page(&text, page_size, page).map_err(refuse)?;
+            let mut escaped = String::with_capacity(text.len() + 1);
+            push_verbatim(&mut escaped, &text);
+            let (text, note) = pages::page(&escaped, page_size, page).map_err(refuse)?;
             let mut out = format!("<skill_file path=\"{}\" bytes=\"{size}\">\n", attribute(&path));
+            // Once more, as the cut can leave one of our tags of a longer word.
             push_verbatim(&mut out, text);
             Ok(answer(out + "</skill_file>\n" + &note))
         };

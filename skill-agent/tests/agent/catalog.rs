@@ -106,6 +106,32 @@ async fn ranked_skills_come_first_only_when_room_is_short() {
 }
 
 #[tokio::test]
+async fn a_ranked_skill_that_is_too_long_costs_the_later_ones_nothing() {
+    let lengths = [("a", 100), ("long", 1000), ("vast", 40_000), ("z", 100)];
+    let skills = snapshot(lengths.map(|(name, length)| skill(name, &"x".repeat(length)))).await;
+    let catalog = Catalog::with_budget(Some(750)).render_ranked(&skills, ["z", "long", "a"]);
+    assert_eq!((names(catalog.listed()), catalog.shortened().count()), (vec!["a", "z"], 0));
+    let catalog = Catalog::new().render_ranked(&skills, ["vast", "z"]);
+    assert_eq!((catalog.listed().count(), names(catalog.shortened())), (4, vec!["vast"]));
+}
+
+#[tokio::test]
+async fn an_unchanged_turn_allocates_nothing_and_a_new_catalog_no_more_for_more_skills() {
+    let mut first_turns = Vec::new();
+    for count in [10, 500] {
+        let stack = open(MemoryRepository::from_iter(generate_skills(count))).await;
+        let allocations = |catalog: Catalog| {
+            allocation_counter::measure(|| assert!(!catalog.render(&stack.snapshot()).is_empty())).count_total
+        };
+        drop(stack.snapshot());
+        first_turns.push(allocations(Catalog::unlimited()));
+        allocations(Catalog::new());
+        assert_eq!([Catalog::unlimited(), Catalog::new()].map(allocations), [0, 0]);
+    }
+    assert!(first_turns[0] == first_turns[1] && first_turns[0] <= 6, "{first_turns:?}");
+}
+
+#[tokio::test]
 async fn asking_again_gives_the_kept_text_and_an_edit_of_instructions_the_same_bytes() {
     let repository = MemoryRepository::from_iter([skill("pdf", "Fills forms.")]);
     let stack = open(repository.clone()).await;

@@ -117,6 +117,19 @@ async fn pages_add_up_to_the_file() {
 }
 
 #[tokio::test]
+async fn a_page_keeps_its_size_when_its_text_is_escaped() {
+    let files = [file("bells", "\u{7}".repeat(3000)), file("cut", "x".repeat(988) + "</skill_filer>")];
+    let skills = snapshot([skill_with("odd", "Odd.", "", "").with_files(files)]).await;
+    let tools = Tools::new().page_size(1000);
+    let read = async |path| {
+        tools.call(&skills, "read_skill_file", &json!({ "name": "odd", "path": path })).await.text
+    };
+    let bells = read("bells").await;
+    assert!(bells.len() < 1200 && bells.contains("page 1 of 10"), "{bells}");
+    assert_eq!(read("cut").await.matches("</skill_file").count(), 1);
+}
+
+#[tokio::test]
 async fn a_hidden_skill_is_answered_as_if_it_did_not_exist() {
     let skills = skills().await;
     let without = skills.except(["deploy"]);
