@@ -66,6 +66,11 @@ impl<'a> Query<'a> {
         self.text
     }
 
+    /// How many skills are kept, if their scores alone decide which.
+    fn plain_top_k(&self) -> Option<usize> {
+        self.available_tools.is_none().then_some(self.top_k)
+    }
+
     pub(crate) fn admits(&self, skill: &FrontMatter) -> bool {
         !skill.disable_model_invocation()
             && self.available_tools.as_ref().is_none_or(|tools| has_tools_for(skill, tools))

@@ -18,11 +18,11 @@ use tokio::{
 
 use super::{
     scope::{Part, Scope, find},
-    segment::{Segment, SegmentBuilder},
+    segment::{MOST_SKILLS, Segment, SegmentBuilder},
 };
 
 /// Bounds the instructions that are in memory at once.
-const SKILLS_PER_LOAD: usize = 256;
+const SKILLS_PER_LOAD: usize = 128;
 const MOST_WORKERS: usize = 4;
 /// How long instructions that would not load are done without.
 const RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -112,10 +112,12 @@ fn without_loading(root: &Snapshot) -> Scope {
     Scope::new(parts, !missing.is_empty(), Vec::new())
 }
 
-fn front_matter_only<'a>(skills: impl IntoIterator<Item = &'a Candidate>) -> Option<Part> {
-    let mut builder = SegmentBuilder::default();
-    skills.into_iter().for_each(|skill| builder.add(skill, ""));
-    Some(Part::whole(builder.finish())).filter(|part| part.len > 0)
+fn front_matter_only(skills: &[Candidate]) -> impl Iterator<Item = Part> {
+    skills.chunks(MOST_SKILLS).map(|skills| {
+        let mut builder = SegmentBuilder::default();
+        skills.iter().for_each(|skill| builder.add(skill, ""));
+        Part::whole(builder.finish())
+    })
 }
 
 fn complete_in_background(root: &Snapshot) {
@@ -152,7 +154,8 @@ async fn index_instructions(root: &Snapshot) {
     } else {
         1
     };
-    let shares: Vec<_> = missing.chunks(missing.len().div_ceil(workers).max(1)).map(load_and_index).collect();
+    let shares: Vec<_> =
+        missing.chunks(missing.len().div_ceil(workers).clamp(1, MOST_SKILLS)).map(load_and_index).collect();
     let (added, failures): (Vec<Part>, Vec<Vec<_>>) = join_all(shares).await.into_iter().unzip();
 
     let (segments, scope) = unblock(move || {
@@ -160,7 +163,7 @@ async fn index_instructions(root: &Snapshot) {
         parts.extend(added.into_iter().filter(|part| part.len > 0));
         let segments: Vec<_> = parts.iter().map(|part| part.segment.clone()).collect();
         let failures = failures.concat();
-        parts.extend(front_matter_only(failures.iter().map(|(skill, _)| skill)));
+        parts.extend(front_matter_only(&Vec::from_iter(failures.iter().map(|(skill, _)| skill.clone()))));
         (segments, Scope::new(parts, false, failures))
     })
     .await;
@@ -204,12 +207,15 @@ fn compact(mut parts: Vec<Part>) -> Vec<Part> {
             start -= 1;
         }
     }
-    if start < parts.len() {
-        let mut merged = Segment::default();
-        for part in parts.drain(start..) {
-            merged.absorb(&part.segment, |at| part.holds(at));
+    let mut merged = SegmentBuilder::default();
+    for part in parts.split_off(start) {
+        if merged.len() + part.len > MOST_SKILLS {
+            parts.push(Part::whole(std::mem::take(&mut merged).finish()));
         }
-        parts.push(Part::whole(merged));
+        merged.absorb(&part.segment, |at| part.holds(at));
+    }
+    if merged.len() > 0 {
+        parts.push(Part::whole(merged.finish()));
     }
     parts
 }

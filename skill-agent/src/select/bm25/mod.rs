@@ -5,9 +5,11 @@
 //! statistics come from the scope, so scores are those of an index of these skills alone.
 
 mod index;
+mod postings;
 mod scope;
 mod segment;
 mod terms;
+mod vocabulary;
 
 use async_trait::async_trait;
 use skillstack_core::{Result, Snapshot};

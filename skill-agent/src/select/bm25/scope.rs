@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 use skillstack_core::{Candidate, Error, Snapshot};
 
 use super::{
-    segment::{FIELDS, INSTRUCTIONS, Posting, Segment},
+    postings::Posting,
+    segment::{FIELDS, Holders, INSTRUCTIONS, Segment},
     terms::{Term, pieces, tokenize},
 };
 use crate::{Query, Selection, catalog::visible, select::Best};
@@ -19,8 +20,8 @@ const LENGTH_DISCOUNTS: [f32; FIELDS] = [0.5, 0.5, 0.9];
 const SKILL_SATURATION: f32 = 3.0;
 const QUERY_SATURATION: f32 = 8.0;
 const PREFIX_WEIGHT: f32 = 0.7;
-/// So many scores are compared with the lowest of the best at once, and most blocks are passed over.
-const BLOCK: usize = 16;
+/// So many sums are compared at once.
+const BLOCK: usize = 32;
 
 /// A segment, and which of its skills are in scope.
 #[derive(Clone)]
@@ -48,11 +49,15 @@ impl Part {
         self.members[at / 64] >> (at % 64) & 1 == 1
     }
 
-    fn count_members(&self, postings: &[Posting]) -> usize {
-        if self.len == self.segment.skills.len() {
+    fn is_whole(&self) -> bool {
+        self.len == self.segment.skills.len()
+    }
+
+    fn count_members<Counts: Copy>(&self, postings: &[Posting<Counts>]) -> usize {
+        if self.is_whole() {
             return postings.len();
         }
-        postings.iter().filter(|posting| self.holds(posting.skill as usize)).count()
+        postings.iter().filter(|posting| self.holds(posting.skill.into())).count()
     }
 }
 
@@ -93,34 +98,15 @@ impl Scope {
     }
 
     pub(super) fn select(&self, query: &Query) -> Selection {
-        let mut terms = weighted_terms(query.text());
-        let mut postings = Vec::with_capacity(terms.len() * self.parts.len());
-        let rarest = self.rarity(1);
-        for (term, weight) in &mut terms {
-            let mut holders = 0;
-            for part in &self.parts {
-                let list = part.segment.postings(*term);
-                holders += part.count_members(list);
-                postings.push(list);
-            }
-            *weight *= self.rarity(holders) / rarest;
-        }
-
-        let (mut best, mut sums) = (Best::new(query), Vec::new());
-        for (number, part) in self.parts.iter().enumerate() {
-            sums.clear();
-            sums.resize(part.segment.skills.len(), 0.0);
-            for ((_, weight), list) in
-                terms.iter().zip(postings.iter().skip(number).step_by(self.parts.len()))
-            {
-                self.add(list, *weight, &part.segment.lengths, &mut sums);
-            }
-            // A sum of 1 is worth one word that no other skill has, repeated without end.
-            sums.iter_mut().for_each(|sum| *sum /= *sum + 1.0);
-            for (block, scores) in sums.chunks(BLOCK).enumerate() {
-                if scores.iter().fold(false, |any, score| any | (*score >= best.floor)) {
-                    for (at, &score) in (block * BLOCK..).zip(scores).filter(|(at, _)| part.holds(*at)) {
-                        best.offer(&part.segment.skills[at], score);
+        let sums = self.sums(query.text());
+        let (least, mut best) = (least_of_the_best(&sums, query), Best::new(query));
+        for (part, sums) in self.parts.iter().zip(&sums) {
+            for (block, sums) in sums.as_chunks::<BLOCK>().0.iter().enumerate() {
+                // Most blocks are passed over.
+                if sums.iter().fold(false, |any, sum| any | (*sum >= least)) {
+                    for (at, sum) in (block * BLOCK..).zip(sums).filter(|(_, sum)| **sum >= least) {
+                        // A sum of 1 is worth one word that no other skill has, repeated without end.
+                        best.offer(&part.segment.skills[at], sum / (sum + 1.0));
                     }
                 }
             }
@@ -132,17 +118,46 @@ impl Scope {
         }
     }
 
-    fn add(&self, postings: &[Posting], weight: f32, lengths: &[[f32; FIELDS]], sums: &mut [f32]) {
-        for posting in postings {
-            let at = posting.skill as usize;
-            let count = |field: usize| f32::from(posting.counts[field]);
-            let discount = |field: usize| self.base[field] + self.slope[field] * lengths[at][field];
-            // The frequency is kept as a fraction, which spares most postings a second division.
-            let (mut above, below) = (count(INSTRUCTIONS), discount(INSTRUCTIONS));
-            if posting.counts[..INSTRUCTIONS] != [0; INSTRUCTIONS] {
-                above += below * (0..INSTRUCTIONS).map(|field| count(field) / discount(field)).sum::<f32>();
+    /// For each part, its skills' BM25F sums in whole blocks. Those out of scope are zero.
+    fn sums(&self, text: &str) -> Vec<Vec<f32>> {
+        let zeros = |part: &Part| vec![0.0; part.segment.skills.len().next_multiple_of(BLOCK)];
+        let mut sums: Vec<_> = self.parts.iter().map(zeros).collect();
+        let (terms, rarest) = (weighted_terms(text), self.rarity(1));
+        // All are looked up first, so that their waits for memory overlap.
+        let mut holders = Vec::with_capacity(terms.len() * self.parts.len());
+        for (term, _) in &terms {
+            holders.extend(self.parts.iter().map(|part| part.segment.holders(*term)));
+        }
+        for ((_, weight), holders) in terms.iter().zip(holders.chunks(self.parts.len().max(1))) {
+            let count = |(part, it): (&Part, &Holders)| {
+                part.count_members(it.in_front_matter) + part.count_members(it.in_instructions)
+            };
+            let weight = weight * (self.rarity(self.parts.iter().zip(holders).map(count).sum()) / rarest);
+            for ((part, holders), sums) in self.parts.iter().zip(holders).zip(&mut sums) {
+                self.add(*holders, weight, &part.segment.lengths, sums);
             }
-            sums[at] += weight * above / (above + SKILL_SATURATION * below);
+        }
+        for (part, sums) in self.parts.iter().zip(&mut sums).filter(|(part, _)| !part.is_whole()) {
+            (0..part.segment.skills.len()).filter(|at| !part.holds(*at)).for_each(|at| sums[at] = 0.0);
+        }
+        sums
+    }
+
+    fn add(&self, holders: Holders, weight: f32, lengths: &[[f32; FIELDS]], sums: &mut [f32]) {
+        let (sums, Self { base, slope, .. }) = (&mut sums[..lengths.len()], self);
+        let discount = |at: usize, field: usize| base[field] + slope[field] * lengths[at][field];
+        // The frequency is kept as a fraction, so that a posting takes one division.
+        let saturate = |above: f32, below: f32| weight * above / (above + SKILL_SATURATION * below);
+        for &Posting { skill, counts } in holders.in_instructions {
+            let at = usize::from(skill);
+            sums[at] += saturate(counts.into(), discount(at, INSTRUCTIONS));
+        }
+        for &Posting { skill, counts } in holders.in_front_matter {
+            let at = usize::from(skill);
+            let fraction = |field: usize| (f32::from(counts[field]), discount(at, field));
+            let add = |(a, b): (f32, f32), (c, d): (f32, f32)| (a * d + c * b, b * d);
+            let (above, below) = add(add(fraction(0), fraction(1)), fraction(INSTRUCTIONS));
+            sums[at] += saturate(above, below);
         }
     }
 
@@ -156,6 +171,23 @@ impl Scope {
         let subject = if count == 1 { "1 skill was".to_owned() } else { format!("{count} skills were") };
         Some(Error::new(first.kind(), format!("{subject} ranked by name and description alone: {first}")))
     }
+}
+
+/// A sum above zero that all of the best reach, and few others.
+fn least_of_the_best(sums: &[Vec<f32>], query: &Query) -> f32 {
+    let Some(last) = query.plain_top_k().and_then(|k| k.checked_sub(1)).filter(|last| *last < BLOCK) else {
+        return f32::MIN_POSITIVE;
+    };
+    // Each place in a block has its highest sum from another skill, so k skills reach the k-th of these.
+    let mut highest = [0.0_f32; BLOCK];
+    for block in sums.iter().flat_map(|sums| sums.as_chunks::<BLOCK>().0) {
+        for (highest, sum) in highest.iter_mut().zip(block) {
+            *highest = if *sum > *highest { *sum } else { *highest };
+        }
+    }
+    let reached = *highest.select_nth_unstable_by(last, |a, b| b.total_cmp(a)).1;
+    // A slightly lower sum can round to the same score, and win by its id.
+    (reached * 0.99).max(f32::MIN_POSITIVE)
 }
 
 /// The query's terms in the order in which they first occur, so that sums round alike in every run.

@@ -1,163 +1,156 @@
 //! An immutable inverted index of some skills.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 use skillstack_core::Candidate;
 
-use super::terms::{Term, Token, pieces, tokenize};
+use super::{
+    postings::{Lists, Occurrence, Posting, Row},
+    terms::Term,
+    vocabulary::{NOTHING, Vocabulary},
+};
 
 /// Name, description and instructions.
 pub(super) const FIELDS: usize = 3;
 pub(super) const INSTRUCTIONS: usize = 2;
+/// In one segment, so that a skill's place fits in 16 bits, and a posting's in 32.
+pub(super) const MOST_SKILLS: usize = 1 << 15;
 /// The start of a text says what it is about.
 const INDEXED_BYTES: usize = 8 * 1024;
 
-/// How often a term occurs in each field of one skill.
-#[derive(Clone, Copy)]
-pub(super) struct Posting {
-    pub(super) skill: u32,
-    pub(super) counts: [u8; FIELDS],
-}
-
-#[derive(Default)]
 pub(super) struct Segment {
     pub(super) skills: Vec<Candidate>,
     /// The number of tokens in each field of each skill.
     pub(super) lengths: Vec<[f32; FIELDS]>,
-    postings: HashMap<Term, Vec<Posting>>,
+    numbers: HashMap<Term, u32>,
+    in_front_matter: Lists<[u8; FIELDS]>,
+    in_instructions: Lists<u8>,
+}
+
+/// The skills that have a term. Each is in one of the two lists.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Holders<'a> {
+    /// Those with the term in their name or description, and its count in each field.
+    pub(super) in_front_matter: &'a [Posting<[u8; FIELDS]>],
+    /// Those with it in their instructions alone. They are the most, and take less to store and to score.
+    pub(super) in_instructions: &'a [Posting<u8>],
 }
 
 impl Segment {
-    pub(super) fn postings(&self, term: Term) -> &[Posting] {
-        self.postings.get(&term).map_or(&[], Vec::as_slice)
-    }
-
-    /// Takes in the skills of another segment that are to be kept, without their text.
-    pub(super) fn absorb(&mut self, other: &Self, keeps: impl Fn(usize) -> bool) {
-        let mut places = vec![None; other.skills.len()];
-        for at in (0..other.skills.len()).filter(|at| keeps(*at)) {
-            places[at] = Some(self.skills.len() as u32);
-            self.skills.push(other.skills[at].clone());
-            self.lengths.push(other.lengths[at]);
-        }
-        for (term, postings) in &other.postings {
-            let moved =
-                |posting: &Posting| Some(Posting { skill: places[posting.skill as usize]?, ..*posting });
-            if let kept @ 1.. = postings.iter().filter_map(moved).count() {
-                let list = self.postings.entry(*term).or_default();
-                list.reserve_exact(kept);
-                list.extend(postings.iter().filter_map(moved));
-            }
-        }
+    pub(super) fn holders(&self, term: Term) -> Holders<'_> {
+        self.numbers.get(&term).map_or_else(Holders::default, |&number| Holders {
+            in_front_matter: self.in_front_matter.of(number),
+            in_instructions: self.in_instructions.of(number),
+        })
     }
 }
 
-/// Makes a [`Segment`].
+/// Makes a [`Segment`] of at most [`MOST_SKILLS`].
 #[derive(Default)]
 pub(super) struct SegmentBuilder {
-    segment: Segment,
-    /// Each term's place in `lists`.
-    numbers: HashMap<Term, u32>,
-    lists: Vec<Vec<Posting>>,
-    /// The tokens of each short piece seen so far, as a range of `tokens`. Most pieces recur, and so
-    /// are normalised and stemmed only once.
-    seen: HashMap<u128, Range<u32>>,
-    tokens: Vec<Token<u32>>,
-    tally: Tally,
-}
-
-impl SegmentBuilder {
-    pub(super) fn add(&mut self, skill: &Candidate, instructions: &str) {
-        let Some(front_matter) = skill.front_matter() else { return };
-        let texts = [front_matter.name(), front_matter.description(), instructions];
-        let lengths = std::array::from_fn(|field| self.add_field(field, texts[field]) as f32);
-        let place = self.segment.skills.len() as u32;
-        for term in self.tally.terms.drain(..) {
-            let counts = std::mem::take(&mut self.tally.counts[term as usize]);
-            self.lists[term as usize].push(Posting { skill: place, counts });
-        }
-        self.segment.lengths.push(lengths);
-        self.segment.skills.push(skill.clone());
-    }
-
-    /// Gives the number of tokens.
-    fn add_field(&mut self, field: usize, text: &str) -> u32 {
-        let mut length = 0;
-        for piece in pieces(&text[..text.floor_char_boundary(INDEXED_BYTES)]) {
-            let key = pack(&text.as_bytes()[piece.start..], piece.len());
-            let known = key.and_then(|key| self.seen.get(&key).cloned());
-            let range = known.unwrap_or_else(|| self.learn(&text[piece], key));
-            for token in &self.tokens[range.start as usize..range.end as usize] {
-                self.tally.count(token.word, field);
-                if field != INSTRUCTIONS
-                    && let Some(prefix) = token.prefix
-                {
-                    self.tally.count(prefix, field);
-                }
-            }
-            length += range.end - range.start;
-            if key.is_none() {
-                self.tokens.truncate(range.start as usize);
-            }
-        }
-        length
-    }
-
-    #[cold]
-    fn learn(&mut self, piece: &str, key: Option<u128>) -> Range<u32> {
-        let start = self.tokens.len() as u32;
-        let mut number = |term| {
-            *self.numbers.entry(term).or_insert_with(|| {
-                self.lists.push(Vec::new());
-                self.tally.counts.push([0; FIELDS]);
-                self.lists.len() as u32 - 1
-            })
-        };
-        tokenize(piece, &mut |token| {
-            self.tokens.push(Token { word: number(token.word), prefix: token.prefix.map(&mut number) });
-        });
-        let range = start..self.tokens.len() as u32;
-        self.seen.extend(key.map(|key| (key, range.clone())));
-        range
-    }
-
-    pub(super) fn finish(mut self) -> Segment {
-        for (term, number) in self.numbers {
-            let mut list = std::mem::take(&mut self.lists[number as usize]);
-            if !list.is_empty() {
-                list.shrink_to_fit();
-                self.segment.postings.insert(term, list);
-            }
-        }
-        self.segment
-    }
-}
-
-/// The terms of the skill that is being added.
-#[derive(Default)]
-struct Tally {
-    /// By each term's number.
-    counts: Vec<[u8; FIELDS]>,
-    /// The numbers of those that have occurred.
+    skills: Vec<Candidate>,
+    lengths: Vec<[f32; FIELDS]>,
+    vocabulary: Vocabulary,
+    in_front_matter: Vec<Row<[u8; FIELDS]>>,
+    in_instructions: Vec<Row<u8>>,
+    /// By each term's number, a byte for each field. All are zero between skills.
+    counts: Vec<u32>,
+    /// The terms that have occurred in the skill that is being added.
     terms: Vec<u32>,
 }
 
-impl Tally {
-    fn count(&mut self, term: u32, field: usize) {
-        let counts = &mut self.counts[term as usize];
+impl SegmentBuilder {
+    pub(super) fn len(&self) -> usize {
+        self.skills.len()
+    }
+
+    pub(super) fn add(&mut self, skill: &Candidate, instructions: &str) {
+        let Some(front_matter) = skill.front_matter() else { return };
+        let name = self.count::<0>(front_matter.name());
+        let description = self.count::<1>(front_matter.description());
+        let first_of_instructions = self.terms.len();
+        let instructions = self.count::<INSTRUCTIONS>(instructions);
+
+        let (early, late) = self.terms.split_at(first_of_instructions);
+        let mut take = |term: u32| std::mem::take(&mut self.counts[term as usize]).to_le_bytes();
+        let early = early.iter().map(|&term| {
+            let [counts @ .., _] = take(term);
+            Occurrence { term, counts }
+        });
+        self.in_front_matter.push(early.collect());
+        let late = late.iter().map(|&term| Occurrence { term, counts: take(term)[INSTRUCTIONS] });
+        self.in_instructions.push(late.collect());
+        self.terms.clear();
+        self.lengths.push([name, description, instructions]);
+        self.skills.push(skill.clone());
+    }
+
+    /// Counts the terms of one field, and gives the number of its tokens.
+    fn count<const FIELD: usize>(&mut self, text: &str) -> f32 {
+        let (start, mut length) = (self.terms.len(), 0_u32);
+        self.vocabulary.read(&text[..text.floor_char_boundary(INDEXED_BYTES)], |[word, prefix]| {
+            length += u32::from(word != NOTHING);
+            self.terms.push(word);
+            if FIELD != INSTRUCTIONS {
+                self.terms.push(prefix);
+            }
+        });
+        self.counts.resize(self.vocabulary.len(), 0);
+        let (counts, terms) = (&mut self.counts[..], &mut self.terms[..]);
+        // With a count, it is never new, and so never kept.
+        counts[NOTHING as usize] = 1;
         // Whether a term is new cannot be predicted, so this takes no branch on it.
-        let length = self.terms.len() + usize::from(counts.iter().fold(0, |any, count| any | count) == 0);
-        self.terms.push(term);
-        self.terms.truncate(length);
-        counts[field] = counts[field].saturating_add(1);
+        let mut end = start;
+        for at in start..terms.len() {
+            let term = terms[at];
+            let count = &mut counts[term as usize];
+            terms[end] = term;
+            end += usize::from(*count == 0);
+            *count += u32::from(count.to_le_bytes()[FIELD] < u8::MAX) << (8 * FIELD);
+        }
+        self.terms.truncate(end);
+        length as f32
+    }
+
+    /// Takes in the skills of a segment that are to be kept, without their text.
+    pub(super) fn absorb(&mut self, other: &Segment, keeps: impl Fn(usize) -> bool) {
+        let mut places = vec![None; other.skills.len()];
+        for at in (0..other.skills.len()).filter(|at| keeps(*at)) {
+            places[at] = Some(self.skills.len());
+            self.skills.push(other.skills[at].clone());
+            self.lengths.push(other.lengths[at]);
+        }
+        self.in_front_matter.resize_with(self.skills.len(), Row::new);
+        self.in_instructions.resize_with(self.skills.len(), Row::new);
+        for (&term, &number) in &other.numbers {
+            // A term that no kept skill has is forgotten.
+            let mut own = None;
+            let mut own = || *own.get_or_insert_with(|| self.vocabulary.number(term));
+            copy(other.in_front_matter.of(number), &places, &mut own, &mut self.in_front_matter);
+            copy(other.in_instructions.of(number), &places, &mut own, &mut self.in_instructions);
+        }
+    }
+
+    pub(super) fn finish(self) -> Segment {
+        let (terms, numbers) = (self.vocabulary.len(), self.vocabulary.into_numbers());
+        Segment {
+            skills: self.skills,
+            lengths: self.lengths,
+            numbers,
+            in_front_matter: Lists::invert(self.in_front_matter, terms),
+            in_instructions: Lists::invert(self.in_instructions, terms),
+        }
     }
 }
 
-/// The first `length` bytes as a number, if they are few. That is quicker to hash and compare than
-/// text, and as exact, since no piece holds a zero byte.
-fn pack(bytes: &[u8], length: usize) -> Option<u128> {
-    let window = bytes.first_chunk().copied();
-    let window = window.unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
-    (length <= 16).then(|| u128::from_be_bytes(window) >> (8 * (16 - length)))
+fn copy<Counts: Copy>(
+    postings: &[Posting<Counts>],
+    places: &[Option<usize>],
+    mut term: impl FnMut() -> u32,
+    rows: &mut [Row<Counts>],
+) {
+    for &Posting { skill, counts } in postings {
+        if let Some(place) = places[usize::from(skill)] {
+            rows[place].push(Occurrence { term: term(), counts });
+        }
+    }
 }

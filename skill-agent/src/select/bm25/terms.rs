@@ -39,27 +39,18 @@ fn term(text: impl Hash) -> Term {
 
 /// One word, or one character or pair of a script without spaces.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Token<T = Term> {
-    pub(super) word: T,
-    pub(super) prefix: Option<T>,
+pub(super) struct Token {
+    pub(super) word: Term,
+    pub(super) prefix: Option<Term>,
 }
 
 /// Splits at ASCII blanks and punctuation, which is quick. [`tokenize`] does the rest.
 pub(super) fn pieces(text: &str) -> impl Iterator<Item = Range<usize>> {
-    static IS_IN_PIECE: [bool; 256] = {
-        let (mut table, mut byte) = ([true; 256], 0_u8);
-        while byte.is_ascii() {
-            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'+' || byte == b'#';
-            byte += 1;
-        }
-        table
-    };
     // Word lengths defeat branch prediction, so the edges of 64 bytes are found at once, as bits.
     let (mut blocks, mut end_of_block, mut was_inside, mut edges) = (text.as_bytes().chunks(64), 0, 0, 0_u64);
     let mut next_edge = move || {
         while edges == 0 {
-            let bit = |(at, byte): (usize, &u8)| u64::from(IS_IN_PIECE[usize::from(*byte)]) << at;
-            let inside: u64 = blocks.next()?.iter().enumerate().map(bit).sum();
+            let inside = bytes_in_pieces(blocks.next()?);
             edges = inside ^ (inside << 1 | was_inside);
             (was_inside, end_of_block) = (inside >> 63, end_of_block + 64);
         }
@@ -68,6 +59,23 @@ pub(super) fn pieces(text: &str) -> impl Iterator<Item = Range<usize>> {
         Some(edge)
     };
     std::iter::from_fn(move || Some(next_edge()?..next_edge().unwrap_or(text.len())))
+}
+
+/// A bit for each of at most 64 bytes.
+fn bytes_in_pieces(block: &[u8]) -> u64 {
+    let mut bytes = [0_u8; 64];
+    match block.first_chunk() {
+        Some(whole) => bytes = *whole,
+        None => bytes[..block.len()].copy_from_slice(block),
+    }
+    // With no branch and no table, the compiler tests many bytes at once.
+    for byte in &mut bytes {
+        let is_alphanumeric = ((*byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10);
+        *byte = u8::from(is_alphanumeric | (*byte == b'+') | (*byte == b'#') | !byte.is_ascii());
+    }
+    // The product has the lowest bits of eight bytes in its highest byte.
+    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    bytes.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight))
 }
 
 /// The tokens of one of the [`pieces`].
