@@ -1,22 +1,22 @@
 //! Ranks by meaning as well as by words.
 
-use std::{
-    collections::HashMap,
-    fmt,
-    path::PathBuf,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{collections::HashMap, fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwapOption;
 use async_trait::async_trait;
-use futures_util::future::join;
+use futures_util::{
+    FutureExt,
+    future::{join, try_join},
+};
 use skillstack_core::{Candidate, Error, ErrorKind, Result, Snapshot};
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::oneshot,
+    time::{Instant, timeout},
+};
 
 use super::{
     Bm25, Query, Selection, Selector,
-    vectors::{Disk, Vectors},
+    vectors::{self, ByModel, Disk, Vectors},
 };
 use crate::{Embedder, catalog::visible};
 
@@ -35,28 +35,35 @@ const RETRY_AFTER: Duration = Duration::from_secs(30);
 pub struct Hybrid {
     vectors: Vectors,
     timeout: Duration,
-    last_failure: Arc<ArcSwapOption<Failure>>,
+    outage: Arc<LastFailure>,
 }
 
-struct Failure {
-    at: Instant,
-    error: Error,
-    snapshot: Weak<()>,
-}
-
-/// Kept with a snapshot, so that a [`Failure`] can name it without keeping it alive.
 #[derive(Default)]
-struct Identity(Arc<()>);
+struct LastFailure(ArcSwapOption<(Instant, Error)>);
 
-fn identity(skills: &Snapshot) -> Weak<()> {
-    Arc::downgrade(&skills.attachment::<Identity>().0)
+impl LastFailure {
+    fn recent(&self) -> Option<Error> {
+        self.0.load().as_deref().filter(|(at, _)| at.elapsed() < RETRY_AFTER).map(|(_, error)| error.clone())
+    }
+
+    fn set(&self, error: Option<Error>) {
+        self.0.store(error.map(|error| Arc::new((Instant::now(), error))));
+    }
 }
+
+/// Kept with a snapshot: how each model last failed for it.
+#[derive(Default)]
+struct Failures(ByModel<LastFailure>);
+
+/// Kept with a stack's own snapshot, for its views too: when each model was last late with its skills.
+#[derive(Default)]
+struct Delays(ByModel<LastFailure>);
 
 impl Hybrid {
     /// A selector that caches vectors in memory only.
     pub fn new(embedder: impl Embedder) -> Self {
         let vectors = Vectors::new(Arc::new(embedder));
-        Self { vectors, timeout: Duration::from_secs(5), last_failure: Arc::default() }
+        Self { vectors, timeout: Duration::from_secs(5), outage: Arc::default() }
     }
 
     /// Also caches skills' vectors on disk: in this folder for caches, or else in
@@ -72,32 +79,51 @@ impl Hybrid {
     }
 
     async fn similarities_in_time(&self, skills: &Snapshot, query: &str) -> Result<Vec<f32>> {
-        if let Some(failure) = self.last_failure.load_full().filter(|it| it.at.elapsed() < RETRY_AFTER) {
-            if failure.snapshot.ptr_eq(&identity(skills)) {
-                return Err(failure.error.clone());
-            }
-            // The error may be about another tenant's text, and quote it. Only an outage concerns all.
-            if failure.error.kind() == ErrorKind::Unavailable {
-                return Err(Error::new(ErrorKind::Unavailable, "it was unavailable a moment ago"));
-            }
+        let [own, delay, outage] = self.failures(skills);
+        if let Some(error) = [own, delay.clone(), outage].iter().find_map(|failure| failure.recent()) {
+            return Err(error);
         }
         let (this, owned, query) = (self.clone(), skills.clone(), query.to_owned());
-        let work =
-            tokio::spawn(async move { this.note(&owned, this.vectors.similarities(&owned, &query).await) });
+        let (answered, mut has_answered) = oneshot::channel();
+        let work = tokio::spawn(async move {
+            let query = this.vectors.of_query(&query).inspect(|_| _ = answered.send(()));
+            let similarities = match try_join(this.vectors.of_roots(&owned), query).await {
+                Ok((roots, query)) => vectors::similarities(&owned, roots, query).await,
+                Err(error) => Err(error),
+            };
+            this.note(&owned, similarities)
+        });
+        let late =
+            || Error::new(ErrorKind::Unavailable, format!("it did not finish within {:?}", self.timeout));
         match timeout(self.timeout, work).await {
             Ok(Ok(similarities)) => similarities,
             Ok(Err(ended)) => self.note(skills, Err(Error::new(ErrorKind::Io, ended.to_string()))),
-            Err(_) => {
-                let message = format!("it did not finish within {:?}", self.timeout);
-                self.note(skills, Err(Error::new(ErrorKind::Unavailable, message)))
+            // The embedder is up, and busy with these skills. That is no other tenant's concern.
+            Err(_) if has_answered.try_recv().is_ok() => {
+                delay.set(Some(late()));
+                Err(late())
             }
+            Err(_) => self.note(skills, Err(late())),
         }
     }
 
+    /// What holds for this snapshot, for all that are made from its top stack, and for all.
+    fn failures(&self, skills: &Snapshot) -> [Arc<LastFailure>; 3] {
+        let (model, top) = (self.vectors.embedder.model(), skills.roots().first().unwrap_or(skills));
+        [
+            skills.attachment::<Failures>().0.get(model),
+            top.attachment::<Delays>().0.get(model),
+            self.outage.clone(),
+        ]
+    }
+
     fn note<T>(&self, skills: &Snapshot, result: Result<T>) -> Result<T> {
-        let failure =
-            |error: &Error| Failure { at: Instant::now(), error: error.clone(), snapshot: identity(skills) };
-        self.last_failure.store(result.as_ref().err().map(failure).map(Arc::new));
+        let ([own, delay, outage], error) = (self.failures(skills), result.as_ref().err());
+        own.set(error.cloned());
+        delay.set(None);
+        // The error may quote this tenant's text, so others are told only of an outage.
+        let down = error.filter(|error| error.kind() == ErrorKind::Unavailable);
+        outage.set(down.map(|error| Error::new(error.kind(), "it was unavailable a moment ago")));
         result
     }
 }

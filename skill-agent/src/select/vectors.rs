@@ -9,7 +9,7 @@ use std::{
 
 use blocking::unblock;
 use foldhash::HashMap;
-use futures_util::{StreamExt, TryStreamExt, future::try_join, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use moka::{future::Cache, policy::EvictionPolicy};
 use skillstack_core::{Digest, Error, ErrorKind, Result, SkillInfo, Snapshot, backend::Lease};
 use tempfile::NamedTempFile;
@@ -26,9 +26,19 @@ const MEMORY_BYTES: u64 = 256 << 20;
 type Vector = Arc<[f32]>;
 type BySerial = Arc<HashMap<u64, Vector>>;
 
-/// Kept with one of a stack's own snapshots: its skills' vectors, for each model.
+/// A value for each model that a snapshot has met.
 #[derive(Default)]
-struct RootVectors(Mutex<HashMap<String, Arc<OnceCell<BySerial>>>>);
+pub(super) struct ByModel<T>(Mutex<HashMap<String, Arc<T>>>);
+
+impl<T: Default> ByModel<T> {
+    pub(super) fn get(&self, model: &str) -> Arc<T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(model.to_owned()).or_default().clone()
+    }
+}
+
+/// Kept with one of a stack's own snapshots: its skills' vectors.
+#[derive(Default)]
+struct RootVectors(ByModel<OnceCell<BySerial>>);
 
 /// Kept with a stack, so that a snapshot does not embed again what the one before it is embedding.
 #[derive(Default)]
@@ -51,33 +61,14 @@ impl Vectors {
         Self { embedder, disk: None, memory }
     }
 
-    /// The query's cosine with each skill that a model may know of, in the snapshot's order.
-    pub(super) async fn similarities(&self, skills: &Snapshot, query: &str) -> Result<Vec<f32>> {
-        let (roots, mut query) = try_join(self.of_roots(skills), self.embed(&[cut(query.trim())])).await?;
-        let (skills, query) = (skills.clone(), query.swap_remove(0));
-        unblock(move || {
-            let cosine = |skill: SkillInfo| {
-                let vector = roots.iter().find_map(|root| root.get(&skill.candidate().serial()));
-                let vector = vector.filter(|vector| vector.len() == query.len()).ok_or_else(|| {
-                    let cause =
-                        "its vectors differ in length from those in the cache; give the new model a new name";
-                    Error::new(ErrorKind::Damaged, cause)
-                })?;
-                Ok(dot(vector, &query))
-            };
-            visible(&skills).map(cosine).collect()
-        })
-        .await
+    pub(super) async fn of_query(&self, query: &str) -> Result<Vector> {
+        Ok(self.embed(&[cut(query.trim())]).await?.swap_remove(0))
     }
 
     pub(super) async fn of_roots(&self, skills: &Snapshot) -> Result<Vec<BySerial>> {
         let mut all = Vec::new();
         for root in skills.roots() {
-            let kept = {
-                let mut models =
-                    root.attachment::<RootVectors>().0.lock().unwrap_or_else(PoisonError::into_inner);
-                models.entry(self.embedder.model().to_owned()).or_default().clone()
-            };
+            let kept = root.attachment::<RootVectors>().0.get(self.embedder.model());
             all.push(kept.get_or_try_init(|| self.gather(root)).await?.clone());
         }
         Ok(all)
@@ -155,6 +146,20 @@ impl Vectors {
         };
         Ok(vectors.iter().map(normalize).collect())
     }
+}
+
+/// The query's cosine with each skill that a model may know of, in the snapshot's order.
+pub(super) async fn similarities(skills: &Snapshot, roots: Vec<BySerial>, query: Vector) -> Result<Vec<f32>> {
+    let skills = skills.clone();
+    let cosine = move |skill: SkillInfo| {
+        let vector = roots.iter().find_map(|root| root.get(&skill.candidate().serial()));
+        let vector = vector.filter(|vector| vector.len() == query.len()).ok_or_else(|| {
+            let cause = "its vectors differ in length from those in the cache; give the new model a new name";
+            Error::new(ErrorKind::Damaged, cause)
+        })?;
+        Ok(dot(vector, &query))
+    };
+    unblock(move || visible(&skills).map(cosine).collect()).await
 }
 
 /// What is embedded for a skill.

@@ -18,6 +18,7 @@ enum Mood {
     Well,
     Down,
     Slow,
+    SlowWithSkills,
     NotANumber,
     OneShort,
     Quoting(ErrorKind),
@@ -49,7 +50,8 @@ impl Embedder for Scripted {
             Mood::Down => return Err(Error::new(ErrorKind::Unavailable, "it is down")),
             Mood::NotANumber => return Ok(vec![vec![f32::NAN]; texts.len()]),
             Mood::OneShort => return Ok(vec![vec![1.0]; texts.len() - 1]),
-            Mood::Slow => tokio::time::sleep(Duration::from_secs(3600)).await,
+            Mood::SlowWithSkills if texts.len() == 1 => {}
+            Mood::Slow | Mood::SlowWithSkills => tokio::time::sleep(Duration::from_secs(3600)).await,
             Mood::Quoting(kind) => return Err(Error::new(kind, format!("cannot embed {texts:?}"))),
             Mood::Well => {}
         }
@@ -157,4 +159,20 @@ async fn one_tenants_failure_tells_another_nothing_and_only_an_outage_costs_it()
         assert_eq!(selection.warnings.len(), warnings, "{kind:?}");
         assert!(!format!("{:?}", selection.warnings).contains("merger"));
     }
+}
+
+#[tokio::test]
+async fn a_tenant_whose_skills_take_long_costs_another_nothing() {
+    let (ours, theirs, embedder) =
+        (snapshot(samples()).await, snapshot(samples()).await, Scripted::default());
+    let theirs = snapshot(["x", "y"].map(|name| skill(name, "New."))).await.over(&theirs);
+    let hybrid = Hybrid::new(embedder.clone()).timeout(Duration::from_secs(60));
+    hybrid.prepare(&ours).await;
+    *embedder.mood.lock().unwrap() = Mood::SlowWithSkills;
+    let (query, hasty) = (Query::new("invoice"), hybrid.clone().timeout(Duration::from_millis(200)));
+    assert!(hasty.select(&theirs, &query).await.unwrap().warnings[0].message().contains("within 200ms"));
+
+    assert_eq!(hybrid.select(&ours, &query).await.unwrap().warnings, []);
+    let view = hybrid.select(&theirs.except(["x"]), &query).await.unwrap();
+    assert!(view.warnings[0].message().contains("within 200ms"), "their views do not wait again");
 }
