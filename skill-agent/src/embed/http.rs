@@ -2,8 +2,8 @@
 
 use std::{error::Error as _, time::Duration};
 
-use reqwest::{Client, StatusCode, redirect::Policy};
-use skillstack_core::{Error, ErrorKind, Result};
+use reqwest::{Client, Response, StatusCode, redirect::Policy};
+use skillstack_core::{Bytes, Error, ErrorKind, Result};
 use url::{Host, Url};
 
 /// `what` names the address for the error, which does not quote it: it may hold a password.
@@ -41,6 +41,35 @@ pub(super) async fn client(url: &Url, redirects: Policy) -> Result<Client> {
     }
     // This reads the system's certificates.
     blocking::unblock(|| builder.build()).await.map_err(|cause| unreachable(url, cause))
+}
+
+/// A response's body, which fails once it is known to be over a limit.
+pub(super) struct Bounded<'a> {
+    url: &'a Url,
+    response: Response,
+    most_mib: u64,
+    received: u64,
+}
+
+impl<'a> Bounded<'a> {
+    pub(super) fn new(url: &'a Url, response: Response, most_mib: u64) -> Self {
+        Self { url, response, most_mib, received: 0 }
+    }
+
+    pub(super) async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        self.check(self.response.content_length().unwrap_or(0))?;
+        let chunk = self.response.chunk().await.map_err(|cause| unreachable(self.url, cause))?;
+        self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
+        self.check(self.received).map(|()| chunk)
+    }
+
+    fn check(&self, size: u64) -> Result<()> {
+        if size <= self.most_mib << 20 {
+            return Ok(());
+        }
+        let message = format!("the answer of {} is over the limit of {} MiB", shown(self.url), self.most_mib);
+        Err(Error::new(ErrorKind::TooLarge, message))
+    }
 }
 
 pub(super) fn unreachable(url: &Url, cause: reqwest::Error) -> Error {

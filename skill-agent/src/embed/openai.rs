@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use async_trait::async_trait;
-use reqwest::{Client, StatusCode, redirect::Policy};
+use reqwest::{Client, Response, StatusCode, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,7 +15,6 @@ use super::{Embedder, http};
 use crate::catalog::shorten;
 
 const LONGEST_REQUEST: Duration = Duration::from_secs(120);
-const LARGEST_ANSWER: usize = 64 << 20;
 
 /// An [`Embedder`] that posts to `/embeddings`, as OpenAI, Ollama and vLLM serve it.
 ///
@@ -70,18 +69,14 @@ impl OpenAiEmbedder {
         if let Some(key) = &self.api_key {
             request = request.bearer_auth(key.expose_secret());
         }
-        let unreachable = |cause| http::unreachable(&self.url, cause);
-        let mut response = request.send().await.map_err(unreachable)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > LARGEST_ANSWER {
-                return Err(self.malformed("more than 64 MiB"));
-            }
+        let response = request.send().await.map_err(|cause| http::unreachable(&self.url, cause))?;
+        let status = response.status();
+        if !status.is_success() {
+            let body = self.receive(response, 1).await.unwrap_or_default();
+            return Err(http::refused(&self.url, status, &self.detail(status, &body)));
         }
-        if !response.status().is_success() {
-            return Err(http::refused(&self.url, response.status(), &self.detail(response.status(), &body)));
-        }
+        // A mebibyte holds a vector of over 30,000 numbers.
+        let body = self.receive(response, texts.len() as u64).await?;
 
         let answer = blocking::unblock(move || serde_json::from_slice::<Answer>(&body)).await;
         let mut items = answer.map_err(|_| self.malformed("something other than a list of embeddings"))?.data;
@@ -90,6 +85,14 @@ impl OpenAiEmbedder {
             return Err(self.malformed(&format!("{} vectors for {} texts", items.len(), texts.len())));
         }
         Ok(items.into_iter().map(|item| item.embedding).collect())
+    }
+
+    async fn receive(&self, response: Response, most_mib: u64) -> Result<Vec<u8>> {
+        let (mut body, mut bytes) = (http::Bounded::new(&self.url, response, most_mib), Vec::new());
+        while let Some(chunk) = body.chunk().await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
     }
 
     /// The server's own explanation. Servers quote the credentials that they refuse.

@@ -3,7 +3,7 @@
 mod command;
 mod path;
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use glob::Pattern;
 use serde_json::Value;
@@ -112,13 +112,10 @@ impl Permissions {
 /// Adds skills that were started later.
 impl<'a> Extend<&'a FrontMatter> for Permissions {
     fn extend<T: IntoIterator<Item = &'a FrontMatter>>(&mut self, skills: T) {
+        let mut known: HashSet<String> = self.rules.iter().flatten().cloned().collect();
         for list in skills.into_iter().filter_map(FrontMatter::allowed_tools) {
-            let rules = self.rules.get_or_insert_default();
-            for rule in list {
-                if !rules.contains(rule) {
-                    rules.push(rule.clone());
-                }
-            }
+            let new = list.iter().filter(|&rule| known.insert(rule.clone()));
+            self.rules.get_or_insert_default().extend(new.cloned());
         }
     }
 }

@@ -4,8 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use axum::{
     Json, Router,
+    body::Body,
     http::{HeaderMap, StatusCode},
-    routing::post,
+    routing::{MethodRouter, post},
 };
 use serde_json::{Value, json};
 use skillstack_agent::{Embedder, OpenAiEmbedder};
@@ -21,10 +22,14 @@ async fn serve(answer: fn(usize, &Value) -> (u16, Value)) -> (String, Arc<Mutex<
         seen.push((headers, body));
         (StatusCode::from_u16(status).unwrap(), Json(answer))
     };
+    (listen(post(handle)).await, requests)
+}
+
+async fn listen(handler: MethodRouter) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("http://{}/v1/", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, Router::new().route("/v1/embeddings", post(handle))).into_future());
-    (address, requests)
+    tokio::spawn(axum::serve(listener, Router::new().route("/v1/embeddings", handler)).into_future());
+    address
 }
 
 #[tokio::test]
@@ -67,4 +72,16 @@ async fn errors_name_the_cause_and_no_secret() {
         assert!(!format!("{error:?} {embedder:?} {}", embedder.model()).contains("sk-"), "{error}");
     }
     assert!(!OpenAiEmbedder::new("me:sk-password@host", "small").unwrap_err().message().contains("sk-"));
+}
+
+#[tokio::test]
+async fn an_endless_answer_is_cut_off() {
+    for (status, cause) in [(StatusCode::OK, "limit of 2 MiB"), (StatusCode::BAD_REQUEST, "400 Bad Request")]
+    {
+        let zeros = || futures_util::stream::repeat_with(|| std::io::Result::Ok("0,".repeat(1 << 15)));
+        let address = listen(post(async move || (status, Body::from_stream(zeros())))).await;
+        let embedder = OpenAiEmbedder::new(&address, "small").unwrap();
+        let error = embedder.embed(&["a", "b"].map(String::from)).await.unwrap_err();
+        assert!(error.message().contains(cause), "{error}");
+    }
 }

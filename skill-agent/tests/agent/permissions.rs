@@ -238,3 +238,32 @@ fn many_wildcards_and_long_input_end() {
     assert!(!permissions.permits("Bash", &json!({ "command": "a".repeat(100_000) })));
     assert!(!permissions.permits("Read", &json!({ "path": "a/".repeat(2000) })));
 }
+
+fn random_text(random: &mut fastrand::Rng, parts: &[&str]) -> String {
+    (0..random.usize(..8)).map(|_| *random.choice(parts).unwrap()).collect()
+}
+
+#[test]
+fn no_random_pattern_permits_a_second_command_or_a_way_out() {
+    let words = ["git", " ", "a", "*", "**", ":*", "/", ".", "?", "[", "]", "釉", "=", "~", "-"];
+    let (mut random, mut permitted) = (fastrand::Rng::with_seed(7), 0);
+    for _ in 0..1500 {
+        let pattern = format!("a{}", random_text(&mut random, &words));
+        let rules = [format!("Bash({pattern})"), format!("Read({pattern})")];
+        let permissions = Permissions::of([&allowing(&[&rules[0], &rules[1]])]).working_folder("/work");
+        let permits = |tool, key: &str, subject: String| permissions.permits(tool, &json!({ key: subject }));
+        let mut fill = |filler: &str| {
+            pattern.replace(":*", " *").replace('*', &(random_text(&mut random, &words[..3]) + filler))
+        };
+
+        permitted += usize::from(permits("Bash", "command", fill("a")));
+        for joint in ["; rm", " && rm", "|rm", "\nrm", "$(rm)", "`rm`", " >a", "\"$(rm)\""] {
+            assert!(!permits("Bash", "command", fill(joint) + joint), "{pattern} with {joint}");
+        }
+        for way_out in ["/../", "/%2e%2E/", "\\..\\"] {
+            assert!(!permits("Read", "path", fill(way_out) + way_out), "{pattern} with {way_out}");
+        }
+        assert!(!permits("Write", "path", fill("a")), "{pattern}");
+    }
+    assert!(permitted > 500, "{permitted}");
+}
