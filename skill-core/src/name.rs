@@ -84,7 +84,7 @@ impl Alphabet {
 
 /// Turns a name into a folder name or a key. Different names give different results.
 ///
-/// [`unescape_name`] gives the name back, unless the result would be longer than 200 bytes (250 for
+/// [`unescape_name`] gives the name back, unless the result would be longer than 196 bytes (246 for
 /// a folder): it is then cut, and ends in a hash of the name.
 pub fn escape_name(name: &str, alphabet: Alphabet) -> String {
     // With both ends escaped, a name matches none of the patterns that discovery or Windows reserve.
@@ -101,7 +101,8 @@ pub fn escape_name(name: &str, alphabet: Alphabet) -> String {
             }
         }
     }
-    if escaped.len() > alphabet.longest() {
+    // Whatever is as long as a cut result is cut too, or it could equal one.
+    if escaped.len() > alphabet.longest() - char::MAX_LEN_UTF8 {
         escaped.truncate(escaped.floor_char_boundary(alphabet.longest() - 17));
         let _ = write!(escaped, "-{:.16}", Digest::of(name.as_bytes()));
     }
@@ -170,6 +171,7 @@ mod tests {
             "prod.env",
             "notes~",
             "CON",
+            "lpt²",
             "nul.txt",
             "SKILL.md",
             "end.",
@@ -191,5 +193,6 @@ mod tests {
         let [one, two] = ["1", "2"].map(|end| escape_name(&("长".repeat(200) + end), Alphabet::Folder));
         assert!(one.len() <= 250);
         assert_ne!(one, two);
+        assert_ne!(escape_name(&one, Alphabet::Folder), one);
     }
 }

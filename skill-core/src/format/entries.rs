@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{excerpt, indentation, invalid, is_blank, keys::Known, prose, trim, trim_start};
+use super::{excerpt, fence, indentation, invalid, is_blank, keys::Known, lines, prose, trim, trim_start};
 use crate::{Error, Result};
 
 const COLONS: [char; 2] = [':', '：'];
@@ -22,7 +22,7 @@ pub(super) struct Entry<'a> {
 
 /// Removes the indentation that all lines share.
 pub(super) fn dedent(header: &str) -> Cow<'_, str> {
-    let depths = || header.lines().filter(|line| has_content(line)).map(indentation);
+    let depths = || lines(header).filter(|line| has_content(line)).map(indentation);
     if depths().next().is_none_or(|depth| depth == 0) {
         return Cow::Borrowed(header);
     }
@@ -36,7 +36,7 @@ pub(super) fn split(header: &str, first_line: usize) -> Vec<Entry<'_>> {
     let mut entries: Vec<Entry<'_>> = Vec::new();
     let (mut at, mut entry_start, mut value_start) = (0, 0, 0);
     let mut in_brackets = false;
-    for (line, text) in (first_line..).zip(header.split_terminator('\n')) {
+    for (line, text) in (first_line..).zip(lines(header.strip_suffix('\n').unwrap_or(header))) {
         let end = at + text.len();
         // The first key has nothing above it that it could be indented under.
         let is_first = entries.is_empty() && has_content(text);
@@ -107,6 +107,9 @@ pub(super) fn check_line(line: usize, text: &str) -> Result<()> {
 }
 
 pub(super) fn stray(line: usize, text: &str) -> Error {
+    if fence::is_altered_fence(text) {
+        return fence::altered_fence(line, text);
+    }
     let message = format!(
         "`{}` is not `key: value`; indent it if it continues a value, or close the front matter above it \
          with `---`",
@@ -133,7 +136,7 @@ impl Entry<'_> {
     /// Refuses an entry that is not YAML and has swallowed something else: a key that matters, or the
     /// body of a file whose closing fence is missing.
     pub(super) fn check_later_lines(&self) -> Result<()> {
-        let mut lines = (self.line..).zip(self.value.split('\n'));
+        let mut lines = (self.line..).zip(lines(self.value));
         let may_be_list = lines.next().is_some_and(|(_, first)| !has_content(first));
         let may_wrap = matches!(
             self.known,
@@ -154,7 +157,8 @@ impl Entry<'_> {
                 return Err(misplaced(line, known));
             }
             let is_structure = text.starts_with([']', '}']) || (may_be_list && text.starts_with("- "));
-            let is_rule = ["--", "—", "...", "```"].into_iter().any(|start| text.starts_with(start));
+            let is_rule = ["--", "—", "...", "```"].into_iter().any(|start| text.starts_with(start))
+                || fence::is_altered_fence(text);
             if !is_indented && !is_structure && (after_gap || is_rule || !may_wrap) {
                 return Err(stray(line, text));
             }

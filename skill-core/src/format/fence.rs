@@ -4,7 +4,7 @@ use std::{borrow::Cow, ops::Range};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
-use super::{Unloadable, entries, indentation, invalid, reader, trim};
+use super::{Unloadable, entries, excerpt, indentation, invalid, is_dash, reader, trim};
 use crate::{Error, Limit, Limits};
 
 /// Room, beyond the limit on front matter, for its fences and for a comment above them.
@@ -63,15 +63,15 @@ pub(super) fn find_header<'a>(file: &'a [u8], limits: &Limits) -> Result<Header<
         let remedy = "end it with a line that holds only `---`";
         let error = match limits.check(Limit::FrontMatterBytes, lines.needed as u64) {
             Err(error) if lines.is_cut => {
-                Error::new(error.kind(), format!("{error}; shorten it, or {remedy}"))
+                Error::new(error.kind(), format!("{error}; shorten it, or {remedy}")).at_line(opening.line)
             }
-            _ => invalid(opening.line, format!("the front matter is never closed; {remedy}")),
+            _ => match (first_line..).zip(text.lines()).find(|(_, text)| is_altered_fence(text)) {
+                Some((line, text)) => altered_fence(line, text),
+                None => invalid(opening.line, format!("the front matter is never closed; {remedy}")),
+            },
         };
         let first_paragraph = text.split("\n\n").next().unwrap_or_default();
-        return Err(Unloadable {
-            error: error.at_line(opening.line),
-            name: reader::claimed_name(first_paragraph),
-        });
+        return Err(Unloadable { error, name: reader::claimed_name(first_paragraph) });
     };
     let refuse = |error| Unloadable { error, name: reader::claimed_name(&text) };
     limits
@@ -102,7 +102,7 @@ fn decode<'a>(
 }
 
 pub(super) fn with_unix_line_ends(text: Cow<'_, str>) -> Cow<'_, str> {
-    if !text.contains('\r') {
+    if memchr::memchr(b'\r', text.as_bytes()).is_none() {
         return text;
     }
     // A CRLF file that was converted once more has `\r\r\n`.
@@ -118,7 +118,10 @@ struct Opening {
 /// Passes over blank lines, HTML comments and the start of a code fence.
 fn find_opening(lines: &mut Lines<'_>) -> Result<Opening, Error> {
     let (mut in_comment, mut in_code_fence) = (false, false);
-    for (line, (_, text)) in (1..).zip(lines) {
+    let mut line = 0;
+    while let Some(range) = lines.next() {
+        line += 1;
+        let text = lines.text(range);
         let rest = after_comments(&text, &mut in_comment);
         if rest == "---" {
             return Ok(Opening { line, indentation: indentation(&text), in_code_fence });
@@ -129,6 +132,8 @@ fn find_opening(lines: &mut Lines<'_>) -> Result<Opening, Error> {
                 line,
                 format!("the file holds NUL bytes, as UTF-16 or UTF-32 does; {SAVE_AS_UTF8}"),
             ));
+        } else if is_altered_fence(rest) {
+            return Err(altered_fence(line, rest));
         } else if !rest.is_empty() {
             return entries::check_line(line, rest).and(Err(no_front_matter(line)));
         }
@@ -140,6 +145,17 @@ fn no_front_matter(line: usize) -> Error {
     let message = "there is no front matter; start the file with a line `---`, then `name:` and \
                    `description:`, then another `---`";
     invalid(line, message)
+}
+
+/// Word processors and macOS turn `---` into a long dash, and people miscount.
+pub(super) fn is_altered_fence(line: &str) -> bool {
+    let line = trim(line);
+    line != "-" && line != "---" && !line.is_empty() && line.chars().all(is_dash)
+}
+
+pub(super) fn altered_fence(line: usize, text: &str) -> Error {
+    let cause = if text.is_ascii() { "" } else { ", as an editor may have changed the dashes" };
+    invalid(line, format!("`{}` is not the fence `---`{cause}; type three hyphens", excerpt(trim(text))))
 }
 
 fn after_comments<'a>(mut line: &'a str, in_comment: &mut bool) -> &'a str {
@@ -161,11 +177,20 @@ pub(super) fn is_code_fence(line: &str) -> bool {
 
 /// Dashes that are indented further than the opening ones belong to a value.
 fn find_closing(lines: &mut Lines<'_>, opening: &Opening) -> Option<Range<usize>> {
-    let closing = lines.find(|(_, text)| trim(text) == "---" && indentation(text) <= opening.indentation);
-    closing.map(|(range, _)| range)
+    loop {
+        let range = lines.next()?;
+        // Most lines start with a key, and need not be decoded to be passed over.
+        if lines.unit(range.start).is_some_and(|first| first.is_ascii_alphabetic()) {
+            continue;
+        }
+        let text = lines.text(range.clone());
+        if trim(&text) == "---" && indentation(&text) <= opening.indentation {
+            return Some(range);
+        }
+    }
 }
 
-/// The lines of a file, each with its place among the bytes, as far as front matter may reach.
+/// The place of each line among the bytes of a file, as far as front matter may reach.
 struct Lines<'a> {
     bytes: &'a [u8],
     /// Whether the file goes on after `bytes`.
@@ -198,6 +223,10 @@ impl<'a> Lines<'a> {
         }
     }
 
+    fn text(&self, line: Range<usize>) -> Cow<'a, str> {
+        self.encoding.decode_without_bom_handling(&self.bytes[line]).0
+    }
+
     fn line_end(&self) -> Option<usize> {
         memchr::memchr2_iter(b'\n', b'\r', &self.bytes[self.at..])
             .map(|offset| self.at + offset - offset % self.width())
@@ -205,16 +234,17 @@ impl<'a> Lines<'a> {
     }
 }
 
-impl<'a> Iterator for Lines<'a> {
-    type Item = (Range<usize>, Cow<'a, str>);
+impl Iterator for Lines<'_> {
+    type Item = Range<usize>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let start = self.at;
         let end = if let Some(end) = self.line_end() {
             let width = self.width();
-            let units = match [0, 1, 2].map(|ahead| self.unit(end + ahead * width)) {
-                [Some(b'\r'), Some(b'\r'), Some(b'\n')] => 3,
-                [Some(b'\r'), Some(b'\n'), _] => 2,
+            let is = |ahead: usize, unit| self.unit(end + ahead * width) == Some(unit);
+            let units = match is(0, b'\r') {
+                true if is(1, b'\n') => 2,
+                true if is(1, b'\r') && is(2, b'\n') => 3,
                 _ => 1,
             };
             (self.at, self.needed) = (end + units * width, end + width);
@@ -227,6 +257,6 @@ impl<'a> Iterator for Lines<'a> {
             self.at = self.bytes.len();
             self.at
         };
-        Some((start..end, self.encoding.decode_without_bom_handling(&self.bytes[start..end]).0))
+        Some(start..end)
     }
 }

@@ -1,6 +1,6 @@
 //! The keys that skillstack knows, however they are spelled.
 
-use super::is_blank;
+use super::{is_blank, is_dash};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Known {
@@ -76,13 +76,17 @@ pub(super) fn is_spelling_of(text: &str, words: &str) -> bool {
 }
 
 /// Matches `words` in any letter case, with `_`, a blank, any dash or nothing for each `-`.
-fn strip_spelling<'a>(mut text: &'a str, words: &str) -> Option<&'a str> {
-    let joins = |it| matches!(it, '-' | '_' | '\u{2010}'..='\u{2015}' | '\u{2212}' | '－') || is_blank(it);
-    for letter in words.chars() {
-        text = match letter {
-            '-' => text.strip_prefix(joins).unwrap_or(text),
-            _ => text.strip_prefix(|it: char| it.eq_ignore_ascii_case(&letter))?,
-        };
+fn strip_spelling<'a>(text: &'a str, words: &str) -> Option<&'a str> {
+    let mut at = 0;
+    for letter in words.bytes() {
+        if letter == b'-' {
+            let joint = text[at..].chars().next().filter(|&it| it == '_' || is_dash(it) || is_blank(it));
+            at += joint.map_or(0, char::len_utf8);
+        } else if text.as_bytes().get(at)?.to_ascii_lowercase() == letter {
+            at += 1;
+        } else {
+            return None;
+        }
     }
-    Some(text)
+    Some(&text[at..])
 }

@@ -1,6 +1,8 @@
 //! Text as people write it after a key, where YAML would refuse it or cut it short.
 
-use super::{is_blank, trim, trim_start};
+use super::{is_blank, lines, trim, trim_start};
+
+const DOUBLE_QUOTES: [char; 4] = ['"', '“', '”', '„'];
 
 /// What starts a comment.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +29,7 @@ pub(super) fn read(value: &str, comments: Comments) -> String {
 pub(super) fn fold(value: &str, comments: Comments) -> String {
     let mut text = String::new();
     let mut breaks = 0;
-    for (index, line) in value.split('\n').enumerate() {
+    for (index, line) in lines(value).enumerate() {
         if index > 0 && line.starts_with('#') {
             continue;
         }
@@ -57,7 +59,7 @@ pub(super) fn without_comment(line: &str, comments: Comments) -> &str {
 pub(super) fn closing_quote(opening: char) -> Option<char> {
     match opening {
         '"' | '\'' => Some(opening),
-        '“' => Some('”'),
+        '“' | '”' => Some('”'),
         '‘' => Some('’'),
         '„' => Some('“'),
         _ => None,
@@ -68,6 +70,11 @@ pub(super) fn closing_quote(opening: char) -> Option<char> {
 pub(super) fn unquote(text: &str) -> Option<&str> {
     let opening = text.chars().next()?;
     let closing = closing_quote(opening)?;
+    // An editor may curl one of the two marks, or curl it the wrong way.
+    let mismatched = text.strip_prefix(DOUBLE_QUOTES).and_then(|rest| rest.strip_suffix(DOUBLE_QUOTES));
+    if let Some(inner) = mismatched.filter(|inner| !inner.contains(DOUBLE_QUOTES)) {
+        return Some(trim(inner));
+    }
     let inner = text.strip_prefix(opening)?.strip_suffix(closing)?;
     // For each inner quote mark, whether it opens a quotation. Apostrophes do neither.
     let mut opens = inner.match_indices([opening, closing]).filter_map(|(at, mark)| {
@@ -87,12 +94,8 @@ pub(super) fn unquote(text: &str) -> Option<&str> {
 pub(super) fn start(mut value: &str) -> &str {
     loop {
         value = trim_start(value);
-        match value.split_once('\n') {
-            Some((line, rest))
-                if line.starts_with('#') && without_comment(line, Comments::Spaced).is_empty() =>
-            {
-                value = rest;
-            }
+        match value.starts_with('#').then(|| value.split_once('\n')).flatten() {
+            Some((line, rest)) if without_comment(line, Comments::Spaced).is_empty() => value = rest,
             _ => return value,
         }
     }

@@ -8,6 +8,7 @@ use super::{
     front_matter::{Json, Optional},
     invalid, is_control,
     keys::Known,
+    lines,
     prose::{self, Comments},
     tools, trim,
     values::{self, Fault, Field},
@@ -38,9 +39,8 @@ impl Reading {
 
 pub(super) fn read(header: &Header<'_>, folder_name: Option<&str>, limits: &Limits) -> Reading {
     let text = entries::dedent(&header.text);
-    let is_intact = (header.first_line..)
-        .zip(text.split('\n'))
-        .try_for_each(|(line, text)| entries::check_line(line, text));
+    let is_intact =
+        (header.first_line..).zip(lines(&text)).try_for_each(|(line, text)| entries::check_line(line, text));
     match is_intact.and_then(|()| values::read(&text, header.first_line, limits)) {
         Ok(fields) => {
             let mut reader = Reader::default();
@@ -92,7 +92,8 @@ struct Reader {
 }
 
 impl Reader {
-    fn add(&mut self, Field { key, known, line, value, .. }: Field<'_>) {
+    fn add(&mut self, Field { key, known, line, value, warning, .. }: Field<'_>) {
+        self.warnings.extend(warning);
         if known.is_none()
             && let Some(meant) = entries::restriction_in(&key)
         {

@@ -12,6 +12,7 @@ use super::{
     fence::{self, Header},
     invalid,
     keys::Known,
+    pasted,
     reader::{self, Reading},
     tools, trim,
     yaml::Yaml,
@@ -110,7 +111,13 @@ impl Strict {
             let message = match Known::of(key) {
                 Some(_) if key != usual => format!("other readers do not know `{shown}`; write `{usual}`"),
                 Some(known) if agree(known, theirs, our, lenient) => continue,
+                Some(Known::AllowedTools) if !theirs.to_string().is_ascii() => {
+                    format!("`{shown}` holds blanks or punctuation that an editor changed; type it in ASCII")
+                }
                 Some(Known::DisableModelInvocation) => format!("write `{shown}` as `true` or `false`"),
+                Some(Known::Metadata) | None if is_pasted(theirs, our) => {
+                    format!("`{shown}` holds no-break or invisible blanks; put plain spaces in their place")
+                }
                 Some(Known::Metadata) => format!("write `{shown}` as a mapping, indented with spaces"),
                 // Their values come from the library in either reading.
                 None if ours.contains_key(key) || !is_whole => continue,
@@ -138,11 +145,17 @@ fn agree(known: Known, theirs: &Value, ours: &Value, lenient: &FrontMatter) -> b
     match (known, theirs) {
         (Known::Name, _) if lenient.is_named_by_folder() => true,
         (Known::AllowedTools, Value::String(_) | Value::Array(_)) => {
+            let text = theirs.to_string();
             tools::from_value(theirs).ok().as_deref() == lenient.allowed_tools()
+                && tools::retyped(&text) == text
         }
         (_, Value::String(text)) if known.takes_text() => trim(text) == ours.as_str().unwrap_or_default(),
         _ => theirs == ours,
     }
+}
+
+fn is_pasted(theirs: &Value, ours: &Value) -> bool {
+    theirs != ours && pasted::has_odd_blanks(theirs)
 }
 
 fn describe(value: &Value) -> String {

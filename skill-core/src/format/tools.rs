@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     entries::has_content,
-    excerpt, is_blank, is_control,
+    excerpt, is_blank, is_control, is_dash, lines,
     prose::{self, Comments},
     trim, yaml,
 };
@@ -14,12 +14,12 @@ use super::{
 pub(super) fn read_plain(value: &str) -> Option<Value> {
     let is_plain =
         |text: &str| text == "*" || !text.starts_with(['"', '\'', '[', '{', '|', '>', '&', '*', '!']);
-    let lines = value.split('\n').filter(|line| has_content(line));
+    let lines = lines(value).filter(|line| has_content(line));
     let mut items = lines.map(|line| prose::without_comment(line, Comments::Yaml));
-    if items.clone().next().is_some_and(|first| first.starts_with('-')) {
+    if items.clone().next().is_some_and(|first| first.starts_with(is_bullet)) {
         return items
             .try_fold(Vec::new(), |mut list, item| {
-                let item = trim(item.strip_prefix('-')?);
+                let item = trim(item.strip_prefix(is_bullet)?);
                 list.push(if is_plain(item) { item.into() } else { yaml::simple_quoted(item)?.into() });
                 Some(list)
             })
@@ -34,6 +34,11 @@ pub(super) fn read_plain(value: &str) -> Option<Value> {
         None if is_null(&text) => Some(Value::Null),
         None => is_plain(&text).then(|| text.into()),
     }
+}
+
+/// The dash of a list's item, or what an editor has made of it.
+pub(super) fn is_bullet(character: char) -> bool {
+    is_dash(character) || character == '•'
 }
 
 pub(super) fn is_null(text: &str) -> bool {
@@ -79,8 +84,13 @@ fn split(text: &str, separates: impl Fn(char) -> bool, tools: &mut Vec<String>) 
         depth == 0 && separates(character)
     });
     let pieces = pieces.map(trim).filter(|piece| !piece.is_empty());
-    tools.extend(pieces.map(|piece| prose::unquote(piece).unwrap_or(piece).replace('\u{a0}', " ")));
+    tools.extend(pieces.map(|piece| retyped(prose::unquote(piece).unwrap_or(piece))));
     depth == 0
+}
+
+/// Without the no-break spaces and the full-width colon that would keep a pattern from ever matching.
+pub(super) fn retyped(tools: &str) -> String {
+    tools.replace('\u{a0}', " ").replace("：*)", ":*)")
 }
 
 /// A name, with any pattern in parentheses right after it.
@@ -93,7 +103,7 @@ fn is_tool(tool: &str) -> bool {
     let is_syntax = |it| is_control(it) || ")[]{}（）【】\"'`“”‘’：".contains(it);
     name.contains(|it: char| it.is_alphabetic() || it == '*')
         && !name.contains(is_syntax)
-        && !name.starts_with('-')
+        && !name.starts_with(is_bullet)
         && !name.ends_with([':', ' '])
         && !name.contains(": ")
         && !["true", "false"].iter().any(|word| name.eq_ignore_ascii_case(word))

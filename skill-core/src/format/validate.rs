@@ -15,15 +15,12 @@ use super::{
     strict::Strict,
     trim,
 };
-use crate::{Error, Limit, Limits, Package, SKILL_MD, path::check_distinct};
+use crate::{Error, Limit, Limits, Package, SKILL_MD, path::collisions};
 
 const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 1024;
 const LONGEST_COMPATIBILITY: usize = 500;
 const ADVISED_LINES: usize = 500;
-
-/// Each collision takes another pass over the paths.
-const MOST_COLLISIONS: usize = 100;
 
 /// How much a [`Finding`] matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -247,10 +244,7 @@ impl Findings {
                 });
             }
         }
-        let mut paths: Vec<_> = package.files().iter().map(|file| &file.path).collect();
-        for _ in 0..MOST_COLLISIONS {
-            let Err(error) = check_distinct(paths.iter().copied()) else { break };
-            paths.retain(|path| Some(path.as_str()) != error.path());
+        for error in collisions(package.files().iter().map(|file| &file.path)) {
             self.add(Severity::Error, &error);
         }
     }

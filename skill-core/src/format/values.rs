@@ -1,6 +1,6 @@
 //! Gives each key of a header its value: entry by entry, or as one document where that takes more.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::LazyCell};
 
 use serde_json::{Map, Value};
 
@@ -8,8 +8,9 @@ use super::{
     entries::{self, Entry},
     invalid, is_blank,
     keys::Known,
+    lines, pasted,
     prose::{self, Comments},
-    tools, trim, trim_start,
+    tools, trim,
     yaml::{self, Yaml},
 };
 use crate::{Error, ErrorKind, Limits, Result};
@@ -20,6 +21,7 @@ pub(super) struct Field<'a> {
     pub(super) known: Option<Known>,
     pub(super) line: usize,
     pub(super) value: Result<Value, Fault>,
+    pub(super) warning: Option<Error>,
     /// Whether the entry means the same whatever the rest of the header holds.
     stands_alone: bool,
 }
@@ -35,9 +37,10 @@ pub(super) enum Fault {
 pub(super) fn read<'a>(header: &'a str, first_line: usize, limits: &Limits) -> Result<Vec<Field<'a>>> {
     let entries = entries::split(header, first_line);
     let yaml = Yaml::new(limits);
+    let anchors = LazyCell::new(|| yaml::anchors_in_use(header));
     let mut fields = Vec::with_capacity(entries.len());
     for entry in &entries {
-        fields.push(read_entry(entry, header, &yaml)?);
+        fields.push(read_entry(entry, &yaml, |anchor| anchors.contains(anchor))?);
     }
     if fields.iter().all(|field| field.stands_alone) {
         return Ok(fields);
@@ -49,11 +52,12 @@ pub(super) fn read<'a>(header: &'a str, first_line: usize, limits: &Limits) -> R
     }
 }
 
-fn read_entry<'a>(entry: &Entry<'a>, header: &str, yaml: &Yaml<'_>) -> Result<Field<'a>> {
+fn read_entry<'a>(entry: &Entry<'a>, yaml: &Yaml<'_>, is_in_use: impl Fn(&str) -> bool) -> Result<Field<'a>> {
     // YAML may see a key where `entries::split` saw none, as in `? key`.
     let is_unindented =
         |line: &str| line.starts_with(|it| !is_blank(it) && it != '#') && !line.starts_with("- ");
-    let mut stands_alone = !entry.value.split('\n').skip(1).any(is_unindented);
+    let mut stands_alone = !lines(entry.value).skip(1).any(is_unindented);
+    let mut warning = None;
     let value = match (entry.key, entry.known) {
         (None | Some(yaml::MERGE_KEY), _) => {
             stands_alone = false;
@@ -63,12 +67,15 @@ fn read_entry<'a>(entry: &Entry<'a>, header: &str, yaml: &Yaml<'_>) -> Result<Fi
         (_, Some(known)) if known.takes_text() => match read_yaml_text(entry, yaml)? {
             Some(text) => Ok(text),
             None => {
-                stands_alone &= !may_refer_elsewhere(prose::start(entry.value), header);
+                stands_alone &= !may_refer_elsewhere(prose::start(entry.value), is_in_use);
                 entry.check_later_lines().map(|()| read_prose(entry.value, known)).map_err(Fault::Header)
             }
         },
         _ => match within_limits(read_data(entry, yaml))? {
-            Ok(value) => Ok(value),
+            Ok(value) => {
+                warning = pasted::curled_syntax(entry);
+                Ok(value)
+            }
             Err(cause) => {
                 stands_alone = false;
                 Err(entry.check_later_lines().map_or_else(Fault::Header, |()| Fault::Syntax(cause)))
@@ -80,6 +87,7 @@ fn read_entry<'a>(entry: &Entry<'a>, header: &str, yaml: &Yaml<'_>) -> Result<Fi
         known: entry.known,
         line: entry.line,
         value,
+        warning,
         stands_alone,
     })
 }
@@ -114,14 +122,9 @@ fn read_prose(value: &str, known: Known) -> Value {
 }
 
 /// Whether text opens a quote that may close in a later entry, is an alias, or has an anchor in use.
-fn may_refer_elsewhere(start: &str, header: &str) -> bool {
-    match start.strip_prefix('&') {
-        Some(rest) => {
-            let alias = format!("*{}", rest.split(is_blank).next().unwrap_or_default());
-            memchr::memmem::find(header.as_bytes(), alias.as_bytes()).is_some()
-        }
-        None => start.starts_with(['"', '\'', '*']),
-    }
+fn may_refer_elsewhere(start: &str, is_in_use: impl Fn(&str) -> bool) -> bool {
+    start.starts_with(['"', '\'', '*'])
+        || (start.starts_with('&') && yaml::names_after('&', start).next().is_some_and(is_in_use))
 }
 
 /// The value of a key that does not take text.
@@ -131,7 +134,8 @@ fn read_data(entry: &Entry<'_>, yaml: &Yaml<'_>) -> Result<Value> {
         Some(Known::DisableModelInvocation) => Some(prose::read(entry.value, Comments::Yaml))
             .filter(|text| !text.starts_with(['&', '*', '!', '|', '>']) && !tools::is_null(text))
             .map(Value::from),
-        Some(Known::Metadata) => return read_metadata(entry, yaml),
+        Some(Known::Metadata) => return read_nested(entry, yaml),
+        None if entry.value.contains('\n') => return read_nested(entry, yaml),
         _ if entry.value.contains('\n') => None,
         _ => yaml::simple_scalar(trim(entry.value)),
     };
@@ -148,21 +152,21 @@ fn read_data(entry: &Entry<'_>, yaml: &Yaml<'_>) -> Result<Value> {
     }
 }
 
-/// Keys under `metadata` may be typed as loosely as those at the top, if YAML finds no mapping there.
-fn read_metadata(entry: &Entry<'_>, yaml: &Yaml<'_>) -> Result<Value> {
+/// Inner keys may be typed as loosely as those at the top, where YAML would misread them.
+fn read_nested(entry: &Entry<'_>, yaml: &Yaml<'_>) -> Result<Value> {
     let as_written = within_limits(parse_value(entry, yaml))?;
-    if as_written.as_ref().is_ok_and(|value| !value.is_string()) {
+    let is_metadata = entry.known == Some(Known::Metadata);
+    let is_misread = match &as_written {
+        Ok(value) if is_metadata && value.is_string() => true,
+        Ok(value) => !entry.value.is_ascii() && pasted::has_odd_blanks(value) && !pasted::has_blocks(entry),
+        Err(_) => is_metadata,
+    };
+    if !is_misread {
         return as_written;
     }
-    let lines = entry.value.split('\n').map(|line| match entries::split_key(trim_start(line)) {
-        Some((key, value)) => {
-            let indent = &line[..line.len() - trim_start(line).len()];
-            format!("{indent}{}: {}", Value::from(key), trim(value))
-        }
-        None => line.to_owned(),
-    });
-    let repaired = Entry { value: &lines.collect::<Vec<_>>().join("\n"), ..*entry };
-    within_limits(parse_value(&repaired, yaml))?.ok().filter(Value::is_object).map_or(as_written, Ok)
+    let repaired = Entry { value: &pasted::with_plain_keys(entry.value), ..*entry };
+    let is_nested = |value: &Value| value.is_object() || value.is_array();
+    within_limits(parse_value(&repaired, yaml))?.ok().filter(is_nested).map_or(as_written, Ok)
 }
 
 /// Parses the value as written, or else with spaces for whatever blanks indent it.
@@ -177,19 +181,10 @@ fn parse_value(entry: &Entry<'_>, yaml: &Yaml<'_>) -> Result<Value> {
         }
     };
     let first = within_limits(parse(entry.value))?;
-    first.or_else(|error| match indent_with_spaces(entry.value) {
+    first.or_else(|error| match pasted::indent_with_spaces(entry.value) {
         repaired if repaired == entry.value => Err(error),
         repaired => parse(&repaired),
     })
-}
-
-fn indent_with_spaces(value: &str) -> String {
-    let lines = value.split('\n').map(|line| {
-        let content = trim_start(line);
-        let blanks = line[..line.len() - content.len()].chars();
-        " ".repeat(blanks.map(|blank| if blank == '\t' { 4 } else { 1 }).sum()) + content
-    });
-    lines.collect::<Vec<_>>().join("\n")
 }
 
 fn parse_map(text: &str, first_line: usize, limits: &Limits) -> Result<Option<Map<String, Value>>> {
@@ -212,7 +207,7 @@ fn from_whole<'a>(whole: Map<String, Value>, mut alone: Vec<Field<'a>>, first_li
             [field, ..] => (field.line, Ok(value)),
             [] => (first_line, Ok(value)),
         };
-        Field { known: Known::of(&key), key: key.into(), line, value, stands_alone: true }
+        Field { known: Known::of(&key), key: key.into(), line, value, warning: None, stands_alone: true }
     });
     fields.collect()
 }

@@ -1,6 +1,6 @@
 //! The YAML library, held to our limits and giving JSON values.
 
-use std::{cell::Cell, fmt};
+use std::{cell::Cell, collections::HashSet, fmt};
 
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 use serde_json::{Map, Number, Value};
@@ -9,7 +9,7 @@ use super::{excerpt, invalid, is_control};
 use crate::{Error, ErrorKind, Limit, Limits, Result};
 
 /// The library scans a whole text before it yields a value, in time that grows with the square of
-/// the nesting. So a text with more brackets than this is tried in growing parts.
+/// the nesting. So a text that may leave more brackets open than this is tried in growing parts.
 const BRACKETS_AT_ONCE: usize = 1024;
 
 pub(super) const MERGE_KEY: &str = "<<";
@@ -30,9 +30,8 @@ impl<'a> Yaml<'a> {
     /// Parses a text that starts on this line of the file. A limit fails as `TooLarge`.
     pub(super) fn parse(&self, text: &str, first_line: usize) -> Result<Value> {
         let size = self.size.get();
-        let brackets = memchr::memchr2_iter(b'[', b'{', text.as_bytes());
         let mut last_error = None;
-        for at in brackets.step_by(BRACKETS_AT_ONCE).skip(1) {
+        for at in cuts(text) {
             let error = self.parse_once(&text[..=at], first_line).err();
             self.size.set(size);
             match error {
@@ -76,6 +75,46 @@ impl<'a> Yaml<'a> {
         self.size.set(self.size.get().saturating_add(bytes as u64));
         self.check(Limit::FrontMatterBytes, self.size.get())
     }
+}
+
+/// The brackets at which the nesting may have grown by another [`BRACKETS_AT_ONCE`].
+fn cuts(text: &str) -> impl Iterator<Item = usize> {
+    // A closing bracket is sure to close one if no quote, comment or tag has begun since that opened.
+    let (mut open, mut closable, mut next_cut) = (0, 0, BRACKETS_AT_ONCE);
+    let scanned = if text.len() > BRACKETS_AT_ONCE { text } else { "" };
+    scanned.bytes().enumerate().filter_map(move |(at, byte)| {
+        match byte {
+            b'[' | b'{' => (open, closable) = (open + 1, closable + 1),
+            b']' | b'}' if closable > 0 => (open, closable) = (open - 1, closable - 1),
+            b'"' | b'\'' | b'#' | b'!' | b'%' => closable = 0,
+            _ => {}
+        }
+        let is_cut = open > next_cut;
+        next_cut += if is_cut { BRACKETS_AT_ONCE } else { 0 };
+        is_cut.then_some(at)
+    })
+}
+
+/// What may be the names of anchors, after `&`, or of aliases, after `*`.
+pub(super) fn names_after(mark: char, text: &str) -> impl Iterator<Item = &str> {
+    let ends_name = |it: char| !it.is_ascii_alphanumeric() && !matches!(it, '_' | '-');
+    let names = text.split(mark).skip(1).filter_map(move |rest| rest.split(ends_name).next());
+    names.filter(|name| !name.is_empty())
+}
+
+/// The anchors that some alias may refer to.
+pub(super) fn anchors_in_use(text: &str) -> HashSet<&str> {
+    let anchors: HashSet<&str> = names_after('&', text).collect();
+    names_after('*', text).filter(|name| anchors.contains(name)).collect()
+}
+
+/// An upper bound on the size of some YAML with its aliases expanded: each one at most doubles it.
+#[cfg(feature = "zip")]
+pub(crate) fn most_expanded_size(yaml: &[u8]) -> u64 {
+    let text = encoding_rs::UTF_8.decode(yaml).0;
+    let anchors = anchors_in_use(&text);
+    let aliases = names_after('*', &text).filter(|name| anchors.contains(name));
+    aliases.fold(yaml.len() as u64, |size, _| size.saturating_mul(2))
 }
 
 /// The value of a one-line scalar that leaves no doubt, without the cost of the library.
@@ -226,4 +265,11 @@ impl<'de> Visitor<'de> for Node<'_> {
     fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Value, A::Error> {
         tagged.variant::<de::IgnoredAny>()?.1.newtype_variant_seed(self)
     }
+}
+
+#[test]
+fn only_brackets_that_may_be_open_cost_a_further_parse() {
+    let cuts = |unit: &str| cuts(&unit.repeat(3000)).count();
+    assert_eq!(["[],", "{a: [b]},", "]]]["].map(cuts), [0, 0, 0]);
+    assert_eq!(["[", "[']',", "[ #]\n", "[!<]> a,"].map(cuts), [2, 2, 2, 2]);
 }

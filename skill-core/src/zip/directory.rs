@@ -1,16 +1,24 @@
 //! An archive's central directory, checked and arranged as folders.
 
-use std::{collections::BTreeMap, io::Cursor};
+use std::{collections::HashMap, fmt, io::Cursor};
 
 use bytes::Bytes;
-use zip::{CompressionMethod, ZipArchive, result::ZipError};
+use zip::{CompressionMethod, ZipArchive};
 
 use super::{bad_name, invalid, names::NameEncoding};
-use crate::{Error, ErrorKind, Result, tree::Kind};
+use crate::{Error, ErrorKind, Result, path::leaves_its_folder, tree::Kind};
 
 pub(super) const ROOT: usize = 0;
 /// Counts the folders that names only imply, too.
 pub(super) const MOST_NODES: usize = 1_000_000;
+/// A name implies a folder for every two bytes, so a small archive gets this many,
+const FEWEST_NODES: usize = 1 << 16;
+/// and this many more for each entry.
+const NODES_FOR_EACH_ENTRY: usize = 4;
+
+/// The type bits of a Unix mode, and their value for a folder.
+const TYPE_BITS: u32 = 0o170_000;
+const FOLDER_TYPE: u32 = 0o040_000;
 
 /// A file or link as the archive holds it.
 pub(super) struct Stored {
@@ -24,37 +32,41 @@ pub(super) struct Stored {
     pub(super) executable: bool,
 }
 
-enum Node {
-    Folder(BTreeMap<String, usize>),
-    File(Box<Stored>),
+/// A name in a folder, and the node that it leads to.
+struct Edge {
+    folder: usize,
+    name: Box<str>,
+    node: usize,
 }
 
-pub(super) struct Directory(Vec<Node>);
+pub(super) struct Directory {
+    /// `None` for a folder.
+    nodes: Vec<Option<Box<Stored>>>,
+    /// Sorted by folder and name.
+    edges: Vec<Edge>,
+    /// How many records the archive has, without the folders that their names imply.
+    pub(super) entries: usize,
+}
 
 impl Directory {
     pub(super) fn read(bytes: Bytes, encoding: NameEncoding) -> Result<Self> {
-        // Each entry's record starts with this mark, so they are counted before anything is allocated.
-        check_count(memchr::memmem::find_iter(&bytes, b"PK\x01\x02").count())?;
-        let mut archive = ZipArchive::new(Cursor::new(&bytes)).map_err(unreadable)?;
-        if archive.has_duplicate_names() {
-            return Err(invalid("the zip holds a name twice; make it again with each file once"));
-        }
-        if archive.has_overlapping_files().map_err(unreadable)? {
-            return Err(invalid("entries of the zip share their data, as in a zip bomb"));
-        }
-        let mut directory = Self(vec![Node::Folder(BTreeMap::new())]);
+        let mut archive = open(&bytes)?;
+        let mut directory = Self { nodes: vec![None], edges: Vec::new(), entries: archive.len() };
+        let mut edges = HashMap::new();
         for index in 0..archive.len() {
             let entry = archive.by_index_raw(index).map_err(unreadable)?;
             let name = encoding.decode(&entry)?;
             let (names, is_folder) = split(&name)?;
             let path = names.join("/");
-            let file = if is_folder {
+            // The format does not ask for a slash after a folder's name, though most tools write one.
+            let has_folder_mode = entry.unix_mode().is_some_and(|mode| mode & TYPE_BITS == FOLDER_TYPE);
+            let file = if is_folder || (has_folder_mode && entry.size() == 0) {
                 None
             } else {
                 let data = (entry.data_start())
                     .and_then(|start| bytes.get(usize::try_from(start).ok()?..))
                     .and_then(|rest| rest.get(..usize::try_from(entry.compressed_size()).ok()?))
-                    .ok_or_else(|| unreadable(ZipError::InvalidArchive("it is cut short".into())))?;
+                    .ok_or_else(|| unreadable("it is cut short"))?;
                 Some(Stored {
                     path: path.clone(),
                     is_link: entry.is_symlink(),
@@ -66,36 +78,38 @@ impl Directory {
                     executable: entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0),
                 })
             };
-            directory.insert(&names, file).map_err(|error| error.at_path(path))?;
+            directory.insert(&mut edges, &names, file)?;
         }
+        directory.edges.extend(edges.into_iter().map(|((folder, name), node)| Edge { folder, name, node }));
+        directory.edges.sort_unstable_by(|a, b| (a.folder, &a.name).cmp(&(b.folder, &b.name)));
         Ok(directory)
     }
 
     /// Adds a file or else a folder, and the folders above it.
-    fn insert(&mut self, names: &[&str], mut file: Option<Stored>) -> Result<()> {
-        let twice = || invalid("the zip holds this name twice, or as both a file and a folder");
+    fn insert(
+        &mut self,
+        edges: &mut HashMap<(usize, Box<str>), usize>,
+        names: &[&str],
+        mut file: Option<Stored>,
+    ) -> Result<()> {
         let mut at = ROOT;
         for (depth, name) in (1..).zip(names) {
             let file = file.take_if(|_| depth == names.len());
-            let next = self.0.len();
-            let Node::Folder(children) = &mut self.0[at] else { return Err(twice()) };
-            at = *children.entry((*name).to_owned()).or_insert(next);
+            let next = self.nodes.len();
+            at = *edges.entry((at, (*name).into())).or_insert(next);
             if at == next {
-                check_count(next)?;
-                self.0.push(file.map_or(Node::Folder(BTreeMap::new()), |file| Node::File(Box::new(file))));
+                check_count(next, FEWEST_NODES + NODES_FOR_EACH_ENTRY * self.entries)?;
+                self.nodes.push(file.map(Box::new));
             } else if file.is_some() || self.stored(at).is_some() {
-                return Err(twice());
+                let why = "the zip holds this name twice, or as both a file and a folder";
+                return Err(bad_name(&names[..depth].join("/"), why));
             }
         }
         Ok(())
     }
 
-    fn folder(&self, node: usize) -> Option<&BTreeMap<String, usize>> {
-        if let Node::Folder(children) = self.0.get(node)? { Some(children) } else { None }
-    }
-
     pub(super) fn stored(&self, node: usize) -> Option<&Stored> {
-        if let Node::File(file) = self.0.get(node)? { Some(file) } else { None }
+        self.nodes.get(node)?.as_deref()
     }
 
     pub(super) fn kind(&self, node: usize) -> Kind {
@@ -103,15 +117,17 @@ impl Directory {
     }
 
     pub(super) fn children(&self, folder: usize) -> impl Iterator<Item = (&str, usize)> {
-        self.folder(folder).into_iter().flatten().map(|(name, node)| (name.as_str(), *node))
+        let edges = &self.edges[self.edges.partition_point(|edge| edge.folder < folder)..];
+        edges.iter().take_while(move |edge| edge.folder == folder).map(|edge| (&*edge.name, edge.node))
     }
 
     pub(super) fn child(&self, folder: usize, name: &str) -> Option<usize> {
-        self.folder(folder)?.get(name).copied()
+        let at = self.edges.binary_search_by(|edge| (edge.folder, &*edge.name).cmp(&(folder, name))).ok()?;
+        Some(self.edges[at].node)
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &str> {
-        let files = (0..self.0.len()).filter_map(|node| self.stored(node));
+        let files = self.nodes.iter().flatten();
         files.filter(|file| !file.is_link).map(|file| file.path.as_str())
     }
 
@@ -121,29 +137,46 @@ impl Directory {
     }
 }
 
+/// Reads the records, and refuses an archive that they do not describe beyond doubt.
+fn open(bytes: &[u8]) -> Result<ZipArchive<Cursor<&[u8]>>> {
+    // Each record starts with this mark, so they are counted before anything is allocated.
+    check_count(memchr::memmem::find_iter(bytes, b"PK\x01\x02").count(), MOST_NODES)?;
+    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(unreadable)?;
+    // With its own end missing, the library takes a zip that is stored inside for the archive.
+    if archive.offset() > 0 && bytes.starts_with(b"PK\x03\x04") {
+        return Err(unreadable("it is cut short"));
+    }
+    if archive.has_duplicate_names() {
+        return Err(invalid("the zip holds a name twice; make it again with each file once"));
+    }
+    if archive.has_overlapping_files().map_err(unreadable)? {
+        return Err(invalid("entries of the zip share their data, as in a zip bomb"));
+    }
+    Ok(archive)
+}
+
 /// The names along an entry's path, and whether it is a folder.
 fn split(path: &str) -> Result<(Vec<&str>, bool)> {
     let names: Vec<_> = path.split(['/', '\\']).filter(|name| !matches!(*name, "" | ".")).collect();
-    let has_drive =
-        matches!(path.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic());
     // Some tools write `/` for the top folder itself.
-    if has_drive || names.contains(&"..") || (path.starts_with(['/', '\\']) && !names.is_empty()) {
+    if leaves_its_folder(path) && !names.is_empty() {
         return Err(bad_name(path, "the path leaves the zip; make the zip with relative paths"));
     }
     let is_folder = names.is_empty() || path.ends_with(['/', '\\']);
     Ok((names, is_folder))
 }
 
-fn check_count(count: usize) -> Result<()> {
-    if count <= MOST_NODES {
-        return Ok(());
-    }
-    Err(Error::new(
-        ErrorKind::TooLarge,
-        format!("the zip is over the limit of {MOST_NODES} files and folders"),
-    ))
+fn check_count(count: usize, most: usize) -> Result<()> {
+    let message = match count {
+        _ if count > MOST_NODES => format!("the zip is over the limit of {MOST_NODES} files and folders"),
+        _ if count > most => {
+            format!("the zip's names imply over {most} folders, the limit for its size, as in a zip bomb")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::TooLarge, message))
 }
 
-fn unreadable(cause: ZipError) -> Error {
+fn unreadable(cause: impl fmt::Display) -> Error {
     Error::new(ErrorKind::Damaged, format!("this is not a whole zip archive ({cause})"))
 }

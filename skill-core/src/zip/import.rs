@@ -11,6 +11,7 @@ use bytes::Bytes;
 use super::{
     NameEncoding, Zip,
     directory::{MOST_NODES, ROOT},
+    listing,
     meter::{self, Metered},
     names::stem,
     read_archive,
@@ -95,7 +96,7 @@ pub fn import(archive: impl Into<Bytes>, name: &str, options: &ImportOptions) ->
     let name = root.rsplit('/').next().filter(|it| !it.is_empty()).unwrap_or(stem(name));
 
     let cx = Context::default().with_limits(options.limits);
-    let listing = meter::list(&zip, (&root, name), Handle::default(), true, &cx)?;
+    let listing = listing::list(&zip, (&root, name), Handle::default(), true, &cx)?;
     let tree = Metered::for_import(zip, options.most_bytes);
     tree.settle(gather(&Source::new(tree.clone(), &root, name, &cx)?, &listing, &root, options))
 }

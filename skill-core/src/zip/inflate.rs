@@ -8,7 +8,8 @@ use zip::CompressionMethod;
 use super::{corrupt, directory::Stored, invalid};
 use crate::Result;
 
-/// The zip crate's own reader borrows its archive mutably, so it could not be handed out.
+/// The zip crate's own reader borrows its archive mutably, so it could not be handed out. It also passes
+/// a file that is shorter than it says.
 pub(super) fn open(file: &Stored) -> Result<impl Read> {
     if file.is_encrypted {
         return Err(invalid("the file is encrypted; make the zip without a password"));

@@ -2,7 +2,6 @@
 //! an archive can hold many skills, and links let them all share the same few entries.
 
 use std::{
-    collections::HashSet,
     io::{self, Read},
     sync::{
         Arc, OnceLock,
@@ -13,57 +12,18 @@ use std::{
 use super::{Zip, directory::MOST_NODES};
 use crate::{
     Error, ErrorKind, Result,
-    backend::{Context, Handle, Listing},
-    tree::{Child, Source, Stat, Tree},
+    tree::{Child, Kind, Stat, Tree},
 };
 
 /// The default for the bytes of all skills together.
 pub(super) const MOST_BYTES: u64 = 512 << 20;
-/// Listing may inflate this much,
-const LISTING_BASE: u64 = 8 << 20;
-/// and this many times the size of the archive.
-const LISTING_RATIO: u64 = 32;
-/// The same for front matter, which costs far more to parse and to keep than its bytes.
-const FRONT_MATTER_BASE: u64 = 4 << 20;
-const FRONT_MATTER_RATIO: u64 = 4;
-const MOST_FRONT_MATTER: u64 = 128 << 20;
-
-/// Finds the skills in `root`, unless that takes more work than the size of the archive accounts for.
-pub(super) fn list(
-    zip: &Zip,
-    (root, name): (&str, &str),
-    handle: Handle,
-    is_strict: bool,
-    cx: &Context,
-) -> Result<Listing> {
-    let run = |tree: Metered, dry_run| {
-        tree.settle(Source::new(tree.clone(), root, name, cx).and_then(|mut source| {
-            source.dry_run = dry_run;
-            source.with_handle(handle.clone()).list(None)
-        }))
-    };
-    // All front matter is weighed before any is parsed, so that a refusal is quick.
-    let tree = Metered::for_listing(zip.clone(), is_strict);
-    let (meter, total, most_each) = (tree.meter.clone(), AtomicU64::new(0), cx.limits().front_matter_bytes);
-    let most = MOST_FRONT_MATTER.min(FRONT_MATTER_BASE + FRONT_MATTER_RATIO * zip.size);
-    let weigh = move |front_matter: &[u8]| {
-        let weight = expanded_size(front_matter).min(most_each).min(most + 1);
-        let is_within = total.fetch_add(weight, Ordering::Relaxed) + weight <= most;
-        if is_within { Ok(()) } else { Err(meter.stop(like_a_bomb("the front matter of its skills", most))) }
-    };
-    run(tree, Some(Arc::new(weigh)))?;
-    run(Metered::for_listing(zip.clone(), is_strict), None)
-}
-
-/// An upper bound on the size of some YAML with its aliases expanded: each one at most doubles it.
-fn expanded_size(yaml: &[u8]) -> u64 {
-    let text = encoding_rs::UTF_8.decode(yaml).0;
-    let ends_name = |it: char| !it.is_ascii_alphanumeric() && !matches!(it, '_' | '-');
-    let names_after = |mark: char| text.split(mark).skip(1).filter_map(|rest| rest.split(ends_name).next());
-    let anchors: HashSet<&str> = names_after('&').filter(|name| !name.is_empty()).collect();
-    let aliases = names_after('*').filter(|name| anchors.contains(name));
-    aliases.fold(yaml.len() as u64, |size, _| size.saturating_mul(2))
-}
+/// One call may take this many steps through folders and links,
+const STEPS_BASE: u64 = 50_000;
+/// and this many for each entry of the archive. A step is one look at a name.
+const STEPS_FOR_EACH_ENTRY: u64 = 32;
+const MOST_STEPS: u64 = 5 * MOST_NODES as u64;
+/// A name counts one more step for this many of its bytes.
+const BYTES_FOR_EACH_STEP: u64 = 32;
 
 /// A [`Zip`] that fails the whole call once too much of it has been read.
 #[derive(Clone)]
@@ -77,7 +37,8 @@ struct Meter {
     /// The fault of reading more.
     excess: Error,
     bytes: AtomicU64,
-    names: AtomicU64,
+    most_steps: u64,
+    steps: AtomicU64,
     /// The first fault, with its own kind.
     fault: OnceLock<Error>,
     /// Whether a file that cannot be inflated is such a fault.
@@ -85,10 +46,9 @@ struct Meter {
 }
 
 impl Metered {
-    /// For finding the skills.
-    fn for_listing(zip: Zip, is_strict: bool) -> Self {
-        let most_bytes = MOST_BYTES.min(LISTING_BASE + LISTING_RATIO * zip.size);
-        Self::new(zip, most_bytes, like_a_bomb("what it takes to find its skills", most_bytes), is_strict)
+    /// For loading one skill, whose bytes the limits bound.
+    pub(super) fn for_loading(zip: Zip) -> Self {
+        Self::new(zip, u64::MAX, too_large(u64::MAX), false)
     }
 
     /// For reading skills that hold up to `most_bytes`. Links, and each SKILL.md, are read twice.
@@ -96,9 +56,18 @@ impl Metered {
         Self::new(zip, most_bytes.saturating_mul(3), too_large(most_bytes), true)
     }
 
-    fn new(zip: Zip, most_bytes: u64, excess: Error, is_strict: bool) -> Self {
-        let (bytes, names, fault) = Default::default();
-        Self { zip, meter: Arc::new(Meter { most_bytes, excess, bytes, names, fault, is_strict }) }
+    pub(super) fn new(zip: Zip, most_bytes: u64, excess: Error, is_strict: bool) -> Self {
+        let most_steps = MOST_STEPS.min(STEPS_BASE + STEPS_FOR_EACH_ENTRY * zip.directory.entries as u64);
+        let (bytes, steps, fault) = Default::default();
+        Self {
+            zip,
+            meter: Arc::new(Meter { most_bytes, excess, bytes, most_steps, steps, fault, is_strict }),
+        }
+    }
+
+    /// Ends the work with this fault, unless another came first.
+    pub(super) fn stop(&self, fault: Error) -> Error {
+        self.meter.stop(fault)
     }
 
     /// The fault that ended the work, if there was one, and else its result.
@@ -128,13 +97,21 @@ impl Meter {
         if total > self.most_bytes { Err(self.stop(self.excess.clone())) } else { Ok(()) }
     }
 
-    fn count_names(&self, count: usize) -> Result<()> {
-        // Discovery looks at a name more than once.
-        if self.names.fetch_add(count as u64, Ordering::Relaxed) <= 5 * MOST_NODES as u64 {
+    fn count_steps(&self, count: u64) -> Result<()> {
+        if self.steps.fetch_add(count, Ordering::Relaxed) + count <= self.most_steps {
             return Ok(());
         }
-        Err(self.stop(too_many()))
+        let message = format!(
+            "the zip's links and folders take over {} steps to follow, the limit for its size, as in a zip \
+             bomb; store files in place of links",
+            self.most_steps
+        );
+        Err(self.stop(Error::new(ErrorKind::TooLarge, message)))
     }
+}
+
+fn steps_for(name: &str) -> u64 {
+    1 + name.len() as u64 / BYTES_FOR_EACH_STEP
 }
 
 impl Tree for Metered {
@@ -146,11 +123,11 @@ impl Tree for Metered {
 
     fn children(&self, folder: &usize) -> Result<Vec<Child<usize>>> {
         let children = self.zip.children(folder)?;
-        self.meter.count_names(children.len()).map(|()| children)
+        self.meter.count_steps(children.iter().map(|child| steps_for(child.name())).sum()).map(|()| children)
     }
 
     fn child(&self, folder: &usize, name: &str) -> Result<Option<Child<usize>>> {
-        self.meter.count_names(1)?;
+        self.meter.count_steps(steps_for(name))?;
         self.zip.child(folder, name)
     }
 
@@ -160,6 +137,10 @@ impl Tree for Metered {
 
     fn open(&self, file: &usize) -> Result<impl Read> {
         self.meter.count_bytes(0)?;
+        if self.zip.directory.kind(*file) == Kind::Link {
+            // Each `./` and `../` of its target is work that asks nothing of the tree.
+            self.meter.count_steps(1 + self.zip.stored(*file)?.size / 4)?;
+        }
         let content = self.zip.open(file).map_err(|error| self.unreadable(*file, error))?;
         Ok(Counted { content, tree: self, file: *file })
     }
@@ -183,13 +164,6 @@ impl<R: Read> Read for Counted<'_, R> {
         self.tree.meter.count_bytes(count).map_err(io::Error::other)?;
         Ok(count)
     }
-}
-
-fn like_a_bomb(what: &str, most_bytes: u64) -> Error {
-    let most = most_bytes >> 20;
-    let message =
-        format!("{what} inflates past the limit of {most} MiB for a zip of this size, as in a zip bomb");
-    Error::new(ErrorKind::TooLarge, message)
 }
 
 pub(super) fn too_large(most_bytes: u64) -> Error {

@@ -8,6 +8,7 @@ mod directory;
 mod export;
 mod import;
 mod inflate;
+mod listing;
 mod meter;
 mod names;
 mod repository;
@@ -40,7 +41,7 @@ pub struct Zip {
 impl Zip {
     /// Reads an archive's directory. A backslash in a name separates folders, as a slash does.
     ///
-    /// Refuses an archive with over a million files and folders, with entries that share their data,
+    /// Refuses an archive that is cut short, with over a million files and folders, with entries that share their data,
     /// or with a name that is absolute, holds `..`, is not UTF-8 or occurs twice.
     pub fn new(archive: impl Into<Bytes>) -> Result<Self> {
         Self::with_encoding(archive.into(), NameEncoding::default())

@@ -8,7 +8,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Zip, describe, meter, names::stem, read_archive};
+use super::{Zip, describe, listing, meter::Metered, names::stem, read_archive};
 use crate::{
     Result,
     backend::{
@@ -63,7 +63,7 @@ impl SkillRepository for ZipRepository {
             let zip = Zip::new(read_archive(&path)?)?;
             let name = stem(&path.file_name().unwrap_or_default().to_string_lossy()).to_owned();
             let handle = Handle::new(Archive { zip: zip.clone(), name: name.clone() });
-            let mut listing = meter::list(&zip, ("", &name), handle, false, cx)?;
+            let mut listing = listing::list(&zip, ("", &name), handle, false, cx)?;
             listing.handle = Handle::new(state);
             Ok(Some(listing))
         });
@@ -82,7 +82,9 @@ impl SkillRepository for ZipRepository {
         let keys = entries.iter().map(|entry| (entry.handle().clone(), entry.key().clone())).collect();
         each(keys, cx, |handle, key, cx| {
             let Archive { zip, name } = handle.get().ok_or_else(changed)?;
-            let manifest = Source::new(zip.clone(), "", name, cx)?.manifest(&key)?.ok_or_else(changed)?;
+            let tree = Metered::for_loading(zip.clone());
+            let manifest = tree.settle(Source::new(tree.clone(), "", name, cx)?.manifest(&key))?;
+            let manifest = manifest.ok_or_else(changed)?;
             Ok(manifest.clone().with_handle(Handle::new(Loaded { zip: zip.clone(), manifest })))
         })
         .await

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::{Map, json};
 
 use super::*;
-use crate::{FrontMatter, Package, Severity, format::trim, strict_front_matter, validate};
+use crate::format::trim;
 
 const PIECES: &[&str] = &[
     "kiln", "a b", " ", " ", "  ", "\n", "\n  ", "\n\n", "\t", ":", ": ", "：", "#", " #", " # ", "-", "- ",
@@ -64,17 +64,6 @@ fn header(rng: &mut Rng) -> String {
     }
     rng.shuffle(&mut entries);
     entries.concat()
-}
-
-/// Checks what holds for any file that loads.
-fn assert_survives(document: &Document) {
-    let markdown = document.to_markdown();
-    assert_eq!(Document::parse(&markdown).as_ref(), Ok(document), "{markdown:?}");
-    let map = document.front_matter().to_map();
-    assert_eq!(by_library(&markdown), Some(map.clone().into()), "{markdown:?}");
-    assert_eq!(strict_front_matter(markdown.as_bytes()), Ok(map), "{markdown:?}");
-    let stored = serde_json::to_string(document.front_matter()).unwrap();
-    assert_eq!(&serde_json::from_str::<FrontMatter>(&stored).unwrap(), document.front_matter());
 }
 
 #[test]
@@ -148,13 +137,7 @@ fn a_mutated_file_loads_consistently_or_is_refused() {
             let added = if rng.u8(..8) == 0 { vec![rng.u8(..)] } else { text(&mut rng, true).into_bytes() };
             file.splice(removed, added);
         }
-        if let Ok(document) = load(&file) {
-            assert_survives(&document);
-        }
-        let findings = validate(&Package::new("kiln", file.clone()));
-        if findings.iter().all(|finding| finding.severity == Severity::Warning) {
-            assert!(strict_front_matter(&file).is_ok(), "{}", file.escape_ascii());
-        }
+        promises::check(&file);
     }
 }
 

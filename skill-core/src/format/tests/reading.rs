@@ -256,7 +256,7 @@ fn a_header_without_one_meaning_is_a_problem() {
         ("name: a\n  description: b", 3, "would be lost"),
         ("description: a\n\n# Steps\n\nThe closing fence is missing.", 6, "not `key: value`"),
         ("description: a\nversion: 1\n\nThe closing fence is missing.", 5, "not `key: value`"),
-        ("description: a\n----\nBody", 3, "not `key: value`"),
+        ("description: a\n----\nBody", 3, "not the fence"),
         ("name: \"a\\nb\"\ndescription: c", 2, "`a\\nb` holds a line break"),
         ("name: a\u{1b}[2J\ndescription: c", 2, "control character"),
         ("name: a\u{202e}b\ndescription: c", 2, "control character"),

@@ -105,6 +105,19 @@ fn skills_that_share_one_entry_through_links_are_counted_together() {
 }
 
 #[test]
+fn links_are_followed_only_as_far_as_the_size_of_the_zip_accounts_for() {
+    let import = |archive| import(archive, "x", &ImportOptions::default());
+    assert_eq!(import(sharing(100, 100, "")).unwrap().packages[99].files().len(), 100);
+    for bomb in [sharing(300, 500, ""), sharing(100, 1, &"./".repeat(2000))] {
+        let error = import(bomb).unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::TooLarge && error.message().contains("steps to follow"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn the_front_matter_that_listing_inflates_is_bounded_by_the_size_of_the_zip() {
     let unclosed = format!("---\n#{}\n", "a".repeat(60_000));
     let with_links = |count| {

@@ -47,3 +47,15 @@ async fn a_replaced_zip_is_followed_and_a_broken_one_leaves_the_layer_stale() {
     assert!(stack.refresh().await.unwrap_err().message().contains("not a whole zip"));
     assert_eq!(stack.snapshot().load("pdf").await.unwrap().read("notes").await.unwrap(), "second");
 }
+
+#[tokio::test]
+async fn a_skill_whose_links_take_too_long_to_follow_costs_only_itself() {
+    let links: Vec<_> = (0..100).map(|n| format!("slow/{n} -> {}SKILL.md", "./".repeat(2000))).collect();
+    let paths = links.iter().map(String::as_str).chain(["slow/SKILL.md", "sound/SKILL.md"]);
+    let scratch = tempfile::tempdir().unwrap();
+    let path = scratch.path().join("skills.zip");
+    fs::write(&path, archive(&Vec::from_iter(paths.map(|path| (path, SKILL))))).unwrap();
+    let stack = SkillStack::builder().layer("zip", ZipRepository::new(&path)).open_once().await.unwrap();
+    assert_eq!(stack.snapshot().load("slow").await.unwrap_err().kind(), ErrorKind::TooLarge);
+    assert!(stack.snapshot().load("sound").await.is_ok());
+}

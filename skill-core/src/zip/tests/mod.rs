@@ -41,6 +41,13 @@ fn patched(mut archive: Vec<u8>, from: &[u8], to: &[u8]) -> Vec<u8> {
     archive
 }
 
+/// Skills that each link to one shared folder, by way of `detour`.
+fn sharing(skills: usize, files: usize, detour: &str) -> Vec<u8> {
+    let links = (0..skills).flat_map(|n| [format!("s{n}/SKILL.md"), format!("s{n}/to -> {detour}../shared")]);
+    let paths: Vec<_> = links.chain((0..files).map(|n| format!("shared/{n}"))).collect();
+    archive_with(CompressionMethod::Stored, &Vec::from_iter(paths.iter().map(|path| (path.as_str(), SKILL))))
+}
+
 fn source(archive: Vec<u8>) -> Source<Zip> {
     Source::new(Zip::new(archive).unwrap(), "", "archive", &Context::default()).unwrap()
 }
@@ -118,9 +125,31 @@ fn entries_that_share_their_data_are_refused() {
 
 #[test]
 fn implied_folders_count_towards_the_limit() {
-    let names: Vec<_> = (0..34).map(|number| format!("{number}/{}x", "a/".repeat(30_000))).collect();
+    let names: Vec<_> = (0..3).map(|number| format!("{number}/{}x", "a/".repeat(30_000))).collect();
     let files: Vec<_> = names.iter().map(|name| (name.as_str(), &b""[..])).collect();
-    assert_eq!(Zip::new(archive(&files)).unwrap_err().kind(), ErrorKind::TooLarge);
+    let error = Zip::new(archive(&files)).unwrap_err();
+    assert!(error.kind() == ErrorKind::TooLarge && error.to_string().len() < 200, "{error}");
+}
+
+#[test]
+fn a_zip_that_is_cut_short_is_not_taken_for_one_inside_it() {
+    let inner = archive(&[("inner/SKILL.md", SKILL)]);
+    let files = [("a/SKILL.md", SKILL), ("a/template.docx", &inner), ("a/z", b"last")];
+    let whole = archive_with(CompressionMethod::Stored, &files);
+    for cut in 0..whole.len() {
+        assert_eq!(Zip::new(whole[..cut].to_vec()).unwrap_err().kind(), ErrorKind::Damaged, "{cut}");
+    }
+    let self_extracting = [b"#!/bin/sh\n", &whole[..]].concat();
+    assert_eq!(Zip::new(self_extracting).unwrap().files().count(), 3);
+}
+
+#[test]
+fn a_folder_is_known_by_its_mode_too() {
+    let mut bytes = archive(&[("a", b""), ("a/SKILL.md", SKILL)]);
+    let record = memchr::memmem::find(&bytes, b"PK\x01\x02").unwrap();
+    bytes[record + 5] = zip::System::Unix as u8;
+    bytes[record + 40..record + 42].copy_from_slice(&0o040_755_u16.to_le_bytes());
+    assert_eq!(Vec::from_iter(Zip::new(bytes).unwrap().files()), ["a/SKILL.md"]);
 }
 
 #[test]

@@ -1,0 +1,79 @@
+//! What web pages and word processors do to nested YAML, often leaving it valid but with another meaning.
+
+use serde_json::Value;
+
+use super::{
+    entries::{self, Entry},
+    excerpt, invalid, is_blank,
+    keys::Known,
+    lines,
+    prose::{self, Comments},
+    tools, trim, trim_start,
+};
+use crate::Error;
+
+/// Whether a key or a text starts or ends with a blank that YAML does not take for one.
+pub(super) fn has_odd_blanks(value: &Value) -> bool {
+    let is_odd = |it: char| !it.is_ascii() && is_blank(it);
+    let has_odd_end = |text: &str| text.starts_with(is_odd) || text.ends_with(is_odd);
+    match value {
+        Value::String(text) => has_odd_end(text),
+        Value::Array(items) => items.iter().any(has_odd_blanks),
+        Value::Object(map) => map.iter().any(|(key, value)| has_odd_end(key) || has_odd_blanks(value)),
+        _ => false,
+    }
+}
+
+/// Whether the entry holds a block scalar, whose lines are text however they look.
+pub(super) fn has_blocks(entry: &Entry<'_>) -> bool {
+    lines(entry.value).any(|line| prose::block_scalar_lines(scalar_of(line)).is_some())
+}
+
+/// The same lines with plain blanks around their keys, dashes and values, and plain colons.
+pub(super) fn with_plain_keys(value: &str) -> String {
+    let lines = lines(value).map(|line| {
+        let content = trim(line);
+        let indent = spaces_for(line);
+        match (entries::split_key(content), content.strip_prefix('-')) {
+            (Some((key, value)), _) => format!("{indent}{}: {}", Value::from(key), trim(value)),
+            (_, Some(item)) if item.starts_with(is_blank) => format!("{indent}- {}", trim(item)),
+            _ => indent + content,
+        }
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn indent_with_spaces(value: &str) -> String {
+    lines(value).map(|line| spaces_for(line) + trim_start(line)).collect::<Vec<_>>().join("\n")
+}
+
+fn spaces_for(line: &str) -> String {
+    let blanks = line[..line.len() - trim_start(line).len()].chars();
+    " ".repeat(blanks.map(|blank| if blank == '\t' { 4 } else { 1 }).sum())
+}
+
+/// A warning for curly quotes around a value, or a long dash before an item. They may be meant as text.
+pub(super) fn curled_syntax(entry: &Entry<'_>) -> Option<Error> {
+    if entry.value.is_ascii() || entry.known.is_some_and(Known::restricts) || has_blocks(entry) {
+        return None;
+    }
+    (entry.line..).zip(lines(entry.value)).find_map(|(line, text)| {
+        let (text, scalar) = (trim(text), scalar_of(text));
+        let after_bullet = text.strip_prefix(|it| it != '-' && tools::is_bullet(it));
+        let cause = if line > entry.line && after_bullet.is_some_and(|it| it.starts_with(is_blank)) {
+            "is text, not an item of a list; start it with a hyphen"
+        } else if !scalar.starts_with(['"', '\'']) && prose::unquote(scalar).is_some() {
+            "keeps its curly quotes; type straight ones"
+        } else {
+            return None;
+        };
+        Some(invalid(line, format!("`{}` {cause}", excerpt(text))))
+    })
+}
+
+/// What a line holds after its dash and its key.
+fn scalar_of(line: &str) -> &str {
+    let line = prose::without_comment(line, Comments::Yaml);
+    let line = line.strip_prefix("- ").map_or(line, trim_start);
+    trim(entries::split_key(line).map_or(line, |(_, value)| value))
+}
