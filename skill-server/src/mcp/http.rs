@@ -7,13 +7,16 @@ use std::sync::Arc;
 
 use axum::{
     extract::Request,
-    http::HeaderValue,
-    response::sse::{Event, KeepAlive, Sse},
+    http::{HeaderMap, HeaderValue, StatusCode, header::ALLOW},
+    response::{
+        IntoResponse, Response,
+        sse::{Event, KeepAlive, Sse},
+    },
     routing::{self, MethodRouter},
 };
 use futures_util::{StreamExt, stream};
 use rmcp::{
-    model::ServerJsonRpcMessage,
+    model::{ProtocolVersion, ServerJsonRpcMessage},
     transport::streamable_http_server::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
     },
@@ -50,15 +53,32 @@ impl McpServer {
             }
             response
         };
-        let notify = move || async move {
+        let notify = move |request: HeaderMap| async move {
+            if let Some(refusal) = refuse_stream(&request) {
+                return refusal;
+            }
             let batches = stream::unfold(Changes::new(&self), |mut changes| async move {
                 Some((stream::iter(changes.next().await?), changes))
             });
             let events = batches
                 .flatten()
                 .map(|it| Event::default().json_data(ServerJsonRpcMessage::notification(it)));
-            Sse::new(events.take_until(shutdown.cancelled_owned())).keep_alive(KeepAlive::default())
+            let events = Sse::new(events.take_until(shutdown.cancelled_owned()));
+            ([("x-accel-buffering", "no")], events.keep_alive(KeepAlive::default())).into_response()
         };
         routing::post(answer).get(notify)
+    }
+}
+
+/// Only the revisions before 2026-07-28 have the stream at GET, and the oldest send no version.
+fn refuse_stream(request: &HeaderMap) -> Option<Response> {
+    let given = request.get("mcp-protocol-version")?;
+    match ProtocolVersion::KNOWN_VERSIONS.iter().map(ProtocolVersion::as_str).find(|known| given == known) {
+        None => Some((StatusCode::BAD_REQUEST, "this MCP-Protocol-Version is not supported").into_response()),
+        Some(version) if version < ProtocolVersion::V_2026_07_28.as_str() => None,
+        Some(_) => {
+            let advice = "in this revision, post subscriptions/listen";
+            Some((StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")], advice).into_response())
+        }
     }
 }

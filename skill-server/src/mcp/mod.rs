@@ -27,6 +27,8 @@ use skillstack_core::{Error, ErrorKind, SkillStack};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::{io::InspectReader, sync::CancellationToken};
 
+const LONGEST_REFUSAL: usize = 2000;
+
 /// An MCP server for the `initialize` handshake and for `server/discover`. Cheap to clone.
 #[derive(Clone)]
 #[must_use]
@@ -114,8 +116,9 @@ impl fmt::Debug for McpServer {
 /// A result, or a JSON-RPC error.
 type Reply<T> = Result<T, ErrorData>;
 
-fn refuse(message: impl Into<String>) -> ErrorData {
-    ErrorData::invalid_params(message.into(), None)
+/// The message may quote a name or a URI of any length.
+fn refuse(message: impl AsRef<str>) -> ErrorData {
+    ErrorData::invalid_params(conform::shorten(message.as_ref(), LONGEST_REFUSAL), None)
 }
 
 fn fail(error: Error) -> ErrorData {

@@ -134,3 +134,17 @@ async fn only_the_first_search_waits_for_a_source_that_hangs() {
     }
     assert_eq!(*calls.lock().unwrap(), ["load"]);
 }
+
+#[tokio::test]
+async fn an_oversized_message_is_refused_and_a_long_name_is_not_sent_back() {
+    let mut client = Client::of(&stack_of([plain("kiln")]).await).await;
+    let uri = |bytes| json!({ "uri": "x".repeat(bytes) });
+    assert_eq!(client.error_code("resources/read", uri(16 << 20)).await, -32600);
+    for (method, params) in
+        [("resources/read", uri(1 << 20)), ("prompts/get", json!({ "name": "x".repeat(1 << 20) }))]
+    {
+        let response = client.request(method, params).await;
+        assert!(response["error"]["code"] == -32602 && response.to_string().len() < 4000, "{method}");
+    }
+    assert_eq!(each(&client.skills().await, "/frontmatter/name"), ["kiln"]);
+}
