@@ -34,6 +34,10 @@ impl Failure {
         Self { status, error: Error::new(ErrorKind::Invalid, message) }
     }
 
+    pub(super) fn busy(message: String) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+
     pub(super) fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
     }

@@ -41,9 +41,11 @@ pub struct HttpServer {
     mcp: McpServer,
     hosts: hosts::Hosts,
     client_timeout: Duration,
+    max_connections: usize,
     metrics: Option<Box<dyn Fn() -> String + Send + Sync>>,
     shutdown: CancellationToken,
-    details: api::DetailCache,
+    details: api::Details,
+    body_room: body::Room,
     importing: Mutex<()>,
 }
 
@@ -59,9 +61,11 @@ impl HttpServer {
             auth,
             hosts: hosts::Hosts::default(),
             client_timeout: Duration::from_secs(30),
+            max_connections: 800,
             metrics: None,
             shutdown: CancellationToken::new(),
-            details: api::DetailCache::default(),
+            details: api::Details::default(),
+            body_room: body::Room::default(),
             importing: Mutex::default(),
         }
     }
@@ -76,6 +80,12 @@ impl HttpServer {
     /// How long a client may take over its headers, or stall while it sends or receives: 30 s.
     pub fn client_timeout(self, client_timeout: Duration) -> Self {
         Self { client_timeout, ..self }
+    }
+
+    /// How many connections [`serve`](Self::serve) holds at once: 800, which leaves the sources some of
+    /// the usual 1,024 open files. A further one is answered with 503.
+    pub fn max_connections(self, max_connections: usize) -> Self {
+        Self { max_connections, ..self }
     }
 
     /// Serves `/metrics` with this function, which renders the process's `metrics` recorder for Prometheus.
@@ -100,8 +110,7 @@ impl HttpServer {
 
     /// Serves until `shutdown` completes, and then gives requests in flight 20 s to finish.
     pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
-        let (stopping, timeout) = (self.shutdown.clone(), self.client_timeout);
-        connections::serve(listener, self.router(), timeout, shutdown, stopping).await;
+        connections::serve(self, listener, shutdown).await;
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) fn metrics_route() -> OpenApiRouter<Shared> {
 
 /// Says that the process runs
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, description = "It runs", body = String)))]
-async fn health() -> &'static str {
+pub(super) async fn health() -> &'static str {
     "ok\n"
 }
 

@@ -69,11 +69,18 @@ pub(super) fn router(server: Shared) -> Router {
         .with_state(server)
 }
 
+/// For a connection over the limit. A busy server is still alive, and must not be restarted for it.
+pub(super) fn when_full(most: usize) -> Router {
+    Router::new().route("/healthz", get(monitoring::health)).fallback(async move || {
+        Failure::busy(format!("the server is at its limit of {most} connections; try again"))
+    })
+}
+
 /// MCP only reads. Its body is received here, under the same bounds as any other.
 fn mcp(server: &Shared) -> MethodRouter<Shared> {
     let receive = async |State(server): State<Shared>, request: Request, next: Next| -> Answer {
         let (parts, body) = request.into_parts();
-        let body = server.receive(body, at_most(JSON_BYTES)).await?;
+        let (body, _room) = server.receive(body, at_most(JSON_BYTES)).await?;
         Ok(next.run(Request::from_parts(parts, body.into())).await)
     };
     server

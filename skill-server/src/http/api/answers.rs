@@ -9,15 +9,13 @@ use axum::{
     response::Response,
 };
 use serde::Deserialize;
-use skillstack_core::{LayerHealth, LayerState, Skill, SkillId, Snapshot, backend::Revision};
+use skillstack_core::{LayerHealth, LayerState, SkillId, Snapshot};
 use utoipa::IntoParams;
 
 use crate::{
     http::conditions::{Tag, TaggedJson},
-    json::{SkillDetail, SkillList},
+    json::SkillList,
 };
-
-const DETAIL_CACHE_BYTES: u64 = 32 << 20;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -51,39 +49,6 @@ pub(super) async fn list(skills: Snapshot, layers: Vec<LayerHealth>, page: Page)
         list
     })
     .await
-}
-
-/// Serialized skills by serial number, each good for one revision. A hit saves reading and hashing
-/// every file for the digest.
-pub(in crate::http) struct DetailCache(moka::future::Cache<u64, Arc<(Revision, TaggedJson)>>);
-
-impl Default for DetailCache {
-    fn default() -> Self {
-        let weigh = |_: &u64, kept: &Arc<(Revision, TaggedJson)>| {
-            u32::try_from(kept.1.bytes.len()).unwrap_or(u32::MAX)
-        };
-        Self(moka::future::Cache::builder().max_capacity(DETAIL_CACHE_BYTES).weigher(weigh).build())
-    }
-}
-
-impl DetailCache {
-    pub(super) async fn detail(&self, skill: &Skill) -> TaggedJson {
-        let serial = skill.candidate().serial();
-        match self.0.get(&serial).await {
-            Some(kept) if kept.0 == *skill.revision() => kept.1.clone(),
-            // Boxed, so that the future of a hit stays small.
-            _ => Box::pin(self.describe(skill)).await,
-        }
-    }
-
-    async fn describe(&self, skill: &Skill) -> TaggedJson {
-        // A file that cannot be read costs the digest, and not the rest. That may pass, so it is not kept.
-        let Ok(digest) = skill.digest().await else { return TaggedJson::new(&SkillDetail::new(skill, None)) };
-        let tag = Tag::of_skill(skill.layer(), skill.revision());
-        let detail = TaggedJson::with_tag(&SkillDetail::new(skill, Some(digest)), tag);
-        self.0.insert(skill.candidate().serial(), Arc::new((skill.revision().clone(), detail.clone()))).await;
-        detail
-    }
 }
 
 /// A file's exact bytes, under a type that no browser runs: HTML and SVG are plain text here.

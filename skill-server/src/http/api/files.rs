@@ -89,7 +89,7 @@ pub(super) async fn write_file(
     } else {
         (path, Limit::FileBytes)
     };
-    let bytes = server.receive(body, |size| target.layer.limits().check(limit, size)).await?;
+    let (bytes, _room) = server.receive(body, |size| target.layer.limits().check(limit, size)).await?;
     let is_new = matches!(condition, Precondition::Absent);
     if is_new && path.is_skill_md() {
         if target.find().await?.is_some() {

@@ -68,7 +68,8 @@ pub(super) async fn show_layer_skill(
     target: Target,
     request: HeaderMap,
 ) -> Answer {
-    Ok(server.details.detail(&target.load().await?).await.answer(&request))
+    let details = &server.details;
+    Ok(target.read(|skill| async move { details.of(&skill).await }).await?.answer(&request))
 }
 
 /// What an editor needs of a skill, whether or not it loads.

@@ -1,6 +1,7 @@
 //! The routes under `/api`.
 
 mod answers;
+mod details;
 mod diff;
 mod files;
 mod history;
@@ -12,7 +13,7 @@ mod target;
 mod trial;
 mod writes;
 
-pub(super) use answers::DetailCache;
+pub(super) use details::Details;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::Shared;

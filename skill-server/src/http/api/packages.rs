@@ -70,7 +70,7 @@ pub(super) async fn import(
     body: Body,
 ) -> Answer {
     let layer = server.stack.layer(&at.layer)?;
-    let archive = server.receive(body, at_most(ZIP_BYTES)).await?;
+    let (archive, _room) = server.receive(body, at_most(ZIP_BYTES)).await?;
     require_writable(&layer)?;
     let force = match condition {
         Precondition::Absent => false,

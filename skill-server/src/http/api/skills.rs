@@ -5,7 +5,7 @@ use axum::{
     http::HeaderMap,
 };
 use serde::Deserialize;
-use skillstack_core::{ErrorKind, Result, Skill, SkillStack};
+use skillstack_core::{Candidate, ErrorKind, Result, Skill, SkillStack};
 use utoipa::IntoParams;
 
 use super::{
@@ -49,8 +49,9 @@ pub(super) async fn show_skill(
     InPath(skill): InPath<NamePart>,
     request: Request,
 ) -> Answer {
-    let skill = load(&server.stack, &skill.name).await?;
-    Ok(server.details.detail(&skill).await.answer(request.headers()))
+    let details = &server.details;
+    let detail = read(&server.stack, &skill.name, |skill| async move { details.of(&skill).await });
+    Ok(detail.await?.answer(request.headers()))
 }
 
 /// Gives a file of the winning skill
@@ -78,18 +79,25 @@ pub(super) async fn which(
     Ok(TaggedJson::new(&Which::from(server.stack.snapshot().which(&skill.name)?)).answer(&request))
 }
 
-/// Loads a winner. If another process has replaced it since it was listed, this gives the new one.
 pub(super) async fn load(stack: &SkillStack, name: &str) -> Result<Skill> {
+    read(stack, name, |skill| async move { skill.load().await }).await
+}
+
+/// Reads from a winner, and from the new one if another process has replaced it since it was listed.
+async fn read<T, F>(stack: &SkillStack, name: &str, read: impl Fn(Candidate) -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
     let skills = stack.snapshot();
     let winner = skills.which(name)?.winner();
-    match winner.load().await {
+    match read(winner.clone()).await {
         Err(error) if error.kind() == ErrorKind::Changed => {
             let again = async {
                 stack.layer(winner.layer())?.refresh().await?;
-                stack.snapshot().load(name).await
+                read(stack.snapshot().which(name)?.winner().clone()).await
             };
             Box::pin(again).await
         }
-        loaded => loaded,
+        outcome => outcome,
     }
 }

@@ -1,8 +1,11 @@
 //! What a model would be given for a request.
 
+use std::time::Duration;
+
 use axum::{Json, body::Body, extract::State, response::IntoResponse};
 use serde::{Deserialize, Serialize};
 use skillstack_agent::{Activation, ActivationOptions, Bm25, Catalog, Query, Selector};
+use tokio::time::timeout;
 use utoipa::ToSchema;
 
 use super::skills::{self, NamePart};
@@ -13,6 +16,9 @@ use crate::{
     },
     json::Problem,
 };
+
+/// After this long, the answer is provisional.
+const WAIT_FOR_INDEX: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,8 +59,9 @@ pub(super) async fn try_request(State(server): State<Shared>, body: Body) -> Ans
     let trial: Trial = server.receive_json(body).await?;
     let query = Query::new(&trial.request).top_k(trial.top_k.map_or(Query::DEFAULT_TOP_K, usize::from));
     let skills = server.stack.snapshot();
-    // A small stack is indexed by then. A large one answers provisionally.
-    let _ = tokio::time::timeout(std::time::Duration::from_secs(2), Bm25.prepare(&skills)).await;
+    // A task of its own, so that the work goes on after the wait.
+    let owned = skills.clone();
+    let _ = timeout(WAIT_FOR_INDEX, tokio::spawn(async move { Bm25.prepare(&owned).await })).await;
     let selection = Bm25.select(&skills, &query).await?;
     let results = selection.matches.iter().map(|found| Selected {
         name: found.name(),

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use futures_util::{FutureExt, future::select_all};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -75,6 +76,68 @@ async fn a_body_over_its_limit_is_refused_before_it_arrives() {
     }
     let unannounced = format!("Transfer-Encoding: chunked\r\n\r\n100001\r\n{}", "a".repeat(0x100001));
     assert!(heard(send(&site, limits[1].0, &unannounced).await).await.starts_with("HTTP/1.1 413"));
+}
+
+#[tokio::test]
+async fn a_body_or_a_header_without_end_is_cut_off() {
+    let site = Site::new(&[]).await;
+    let chunked = "Transfer-Encoding: chunked\r\n\r\nffffffffff\r\n";
+    for (line, start, status, limit) in [
+        (PUT, chunked, 413, "file_bytes"),
+        ("POST /mcp", chunked, 413, "4 MiB"),
+        ("POST /api/try", chunked, 413, "4 MiB"),
+        ("POST /api/layers/mine/import", chunked, 413, "128 MiB"),
+        ("GET /api/skills", "X-Endless: ", 431, ""),
+    ] {
+        let (answer, mut body) = send(&site, line, start).await.into_split();
+        tokio::spawn(async move { while body.write_all(&vec![b'a'; 1 << 16]).await.is_ok() {} });
+        let answer = heard(answer).await;
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status}")) && answer.contains(limit), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn uploads_share_one_bound_and_small_requests_pass_them() {
+    let (site, mebibyte) = (Site::new(&[]).await, vec![0; 1 << 20]);
+    let mut uploads = Vec::new();
+    for _ in 0..2 {
+        let mut upload =
+            send(&site, "POST /api/layers/mine/import", "Content-Length: 134217728\r\n\r\n").await;
+        for _ in 0..127 {
+            upload.write_all(&mebibyte).await.unwrap();
+        }
+        uploads.push(upload);
+    }
+    // The last bytes of the two may still be on their way, and then one of them is the one to be refused.
+    let (answer, mut body) = send(&site, PUT, "Content-Length: 10000000\r\n\r\n").await.into_split();
+    tokio::spawn(async move { (body.write_all(&vec![0; 9_999_999]).await, sleep(PATIENCE).await) });
+    let answers = uploads.iter_mut().map(|it| heard(it).boxed()).chain([heard(answer).boxed()]);
+    let answer = select_all(answers).await.0;
+    assert!(answer.starts_with("HTTP/1.1 503") && answer.contains("256 MiB"), "{answer}");
+    site.request("POST /api/try").body(r#"{"request":"pdf"}"#).gives(200).await;
+}
+
+#[tokio::test]
+async fn a_connection_over_the_limit_is_told_so_until_a_place_is_free() {
+    let site = Site::with(&[], |server| server.max_connections(2)).await;
+    let events = site.request("GET /api/events").gives(200).await;
+    let _other = site.request("GET /api/events").gives(200).await;
+    let refusal = site.request("GET /api/skills").fails(503).await;
+    assert!(refusal["message"].as_str().unwrap().contains("limit of 2 connections"));
+    site.anonymous("GET /healthz").gives(200).await;
+
+    drop(events);
+    let served = async { while site.request("GET /api/skills").send().await.unwrap().status() != 200 {} };
+    timeout(PATIENCE, served).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_stream_of_notifications_is_for_the_revisions_that_have_one() {
+    let site = Site::new(&[]).await;
+    let listen = |version| site.request("GET /mcp").header("mcp-protocol-version", version);
+    assert_eq!(header(&listen("2025-11-25").gives(200).await, "x-accel-buffering"), "no");
+    listen("2026-07-28").gives(405).await;
+    listen("1999-01-01").gives(400).await;
 }
 
 #[tokio::test]

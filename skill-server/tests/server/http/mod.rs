@@ -3,7 +3,9 @@
 mod access;
 mod connections;
 mod description;
+mod limits;
 mod reading;
+mod round_trips;
 mod writing;
 
 use std::{fs, net::SocketAddr, path::PathBuf};
@@ -18,6 +20,7 @@ use tokio::{net::TcpListener, task::JoinHandle};
 
 const WRITE_TOKEN: &str = "for-writers";
 const READ_TOKEN: &str = "for-readers";
+const MCP_TYPES: &str = "application/json, text/event-stream";
 
 fn skill_md(name: &str, body: &str) -> String {
     format!("---\nname: {name}\ndescription: All about {name}.\n---\n{body}\n")
@@ -98,6 +101,14 @@ impl Site {
 
 fn client() -> Client {
     Client::builder().no_proxy().build().unwrap()
+}
+
+/// The response to one MCP request, as a client of the `initialize` handshake makes it.
+async fn mcp(client: &Client, address: SocketAddr, method: &str, params: Value) -> Value {
+    let message = serde_json::json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+    let request =
+        client.post(format!("http://{address}/mcp")).bearer_auth(WRITE_TOKEN).header("accept", MCP_TYPES);
+    request.json(&message).gives(200).await.json().await.unwrap()
 }
 
 fn header(response: &Response, name: &str) -> String {
