@@ -44,6 +44,14 @@ need() {
   install_packages "${missing[@]}"
 }
 
+# install_once PREFIX VERSIONS COMMAND...: runs the command, unless it has already filled PREFIX with these versions.
+install_once() {
+  [[ -f $1/installed && $(<"$1/installed") == "$2" ]] && return
+  rm -rf "$1"
+  "${@:3}"
+  echo "$2" >"$1/installed"
+}
+
 # install_from_conda_forge PREFIX PACKAGE...
 install_from_conda_forge() {
   local tool arguments=(create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}")

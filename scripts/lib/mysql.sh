@@ -5,6 +5,8 @@ MYSQL_PREFIX=$CACHE/mysql
 
 mysql_install() {
   [[ -x $MYSQL_PREFIX/bin/mysqld && -x $MYSQL_PREFIX/bin/mysql ]] && return
+  # What an interrupted install has left would be refused.
+  rm -rf "$MYSQL_PREFIX"
   install_from_conda_forge "$MYSQL_PREFIX" mysql-server=8.4 mysql-client=8.4
 }
 
