@@ -9,7 +9,7 @@ use queries::Tables;
 use skill::{Resource, Resources, Skill};
 use skillstack_core::{
     Bytes, Error, ErrorKind, Limits, Result,
-    backend::{Context, Entry, FileInfo, Limit, Listing, Manifest, Origin, SkillRepository, async_trait},
+    backend::{Context, Entry, FileInfo, Listing, Manifest, Origin, SkillRepository, async_trait},
 };
 
 use crate::{
@@ -85,8 +85,7 @@ impl AgentScopeRepository {
     async fn list_changed(&self, last: Option<&Listing>, limits: &Limits) -> Result<Option<Listing>> {
         let mut connection = self.database.connect().await?;
         let shape = self.tables.shape(&mut connection).await?;
-        let skills = shape.scan(&mut connection).await?;
-        limits.check(Limit::LayerSkills, skills.len() as u64)?;
+        let skills = shape.scan(&mut connection, limits).await?;
         let (mut entries, mut changed) = (Vec::new(), Vec::new());
         for (name, skill) in &skills {
             match last.and_then(|last| last.get(name)).filter(|entry| entry.stamp().as_str() == skill.stamp())
@@ -98,11 +97,12 @@ impl AgentScopeRepository {
         if changed.is_empty() && last.is_some_and(|last| last.entries().len() == entries.len()) {
             return Ok(None);
         }
-        for (name, columns) in shape.headers(&mut connection, &changed, limits).await? {
-            let Some(scanned) = skills.get(&name) else { continue };
+        let on_skill = |name: String, columns| {
+            let Some(scanned) = skills.get(&name) else { return };
             let skill = Skill { columns, resources: scanned.resources.clone() };
             entries.push(Arc::new(skill.entry(&name, limits)));
-        }
+        };
+        shape.headers(&mut connection, &changed, limits, on_skill).await?;
         Ok(Some(Listing::new(entries)))
     }
 

@@ -1,8 +1,8 @@
 //! The statements that read AgentScope's tables.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use skillstack_core::{Bytes, Digest, Limits, Result};
+use skillstack_core::{Bytes, Digest, Limits, Result, backend::Limit};
 
 use super::skill::{BASE64, Columns, Resource, Skill};
 use crate::database::{Connection, Dialect, Identifier, LIST_LENGTH, Row, Statement, Value};
@@ -54,8 +54,11 @@ impl Tables {
                 .then("AND (s.name, r.resource_path) IN (")
                 .rows(&rows)
                 .then(")");
+            let digests: HashSet<_> = wanted.iter().map(|(_, resource)| resource.sha256).collect();
             let on_row = |row: Row| {
-                contents.extend(row.bytes(0).map(|text| (Digest::of(text), Bytes::copy_from_slice(text))));
+                let found = row.bytes(0).map(|text| (Digest::of(text), text));
+                let found = found.filter(|(digest, _)| digests.contains(digest));
+                contents.extend(found.map(|(digest, text)| (digest, Bytes::copy_from_slice(text))));
             };
             connection.for_each(statement, on_row).await?;
         }
@@ -66,12 +69,12 @@ impl Tables {
         format!("{} s", self.dialect.table(Some(&self.schema), &self.skills))
     }
 
+    fn resources(&self) -> String {
+        self.dialect.table(Some(&self.schema), &self.resources)
+    }
+
     fn joined(&self) -> String {
-        format!(
-            "{} JOIN {} r ON r.id = s.id",
-            self.skills(),
-            self.dialect.table(Some(&self.schema), &self.resources)
-        )
+        format!("{} JOIN {} r ON r.id = s.id", self.skills(), self.resources())
     }
 
     /// The SHA-256 of some text in UTF-8, in hex.
@@ -109,27 +112,37 @@ impl Tables {
 
 impl Shape<'_> {
     /// The hashes of every skill and resource, with no content.
-    pub(super) async fn scan(&self, connection: &mut Connection) -> Result<HashMap<String, Skill>> {
-        let sql = format!("{} UNION ALL {}", self.skill_rows("0, NULL, NULL, NULL"), self.resource_rows("0"));
+    pub(super) async fn scan(
+        &self,
+        connection: &mut Connection,
+        limits: &Limits,
+    ) -> Result<HashMap<String, Skill>> {
+        let count = Statement::new(format!("SELECT count(*) FROM {}", self.tables.skills()), []);
+        limits.check(Limit::LayerSkills, connection.first(count).await?.map_or(0, |row| row.amount(0)))?;
+        let (skill_rows, resource_rows) =
+            (self.skill_rows("0, NULL, NULL, NULL"), self.resource_rows("0", limits));
         let mut skills = HashMap::new();
-        connection.for_each(Statement::new(sql, []), |row| take(&mut skills, &row)).await?;
+        let statement = Statement::new(format!("{skill_rows} UNION ALL {resource_rows}"), []);
+        connection.for_each(statement, |row| take(&mut skills, &row)).await?;
         Ok(skills)
     }
 
-    /// What front matter is made from. A body is read only if it may hold front matter of its own.
+    /// Hands over what each skill's front matter is made from, as it arrives. A body is read only if
+    /// it may hold front matter of its own.
     pub(super) async fn headers(
         &self,
         connection: &mut Connection,
         names: &[&str],
         limits: &Limits,
-    ) -> Result<HashMap<String, Columns>> {
+        mut on_skill: impl FnMut(String, Columns) + Send,
+    ) -> Result<()> {
         let rows = self.skill_rows(&self.columns("left(s.skill_content, 16) LIKE '%---%'", limits));
-        let mut skills = HashMap::new();
         for names in names.chunks(LIST_LENGTH) {
             let statement = Statement::new(&rows, []).then("WHERE s.name IN").list(texts(names));
-            connection.for_each(statement, |row| take(&mut skills, &row)).await?;
+            let on_row = |row: Row| on_skill(row.text(0).unwrap_or_default(), columns(&row));
+            connection.for_each(statement, on_row).await?;
         }
-        Ok(skills.into_iter().map(|(name, skill)| (name, skill.columns)).collect())
+        Ok(())
     }
 
     /// All but the resources' content. One statement reads both tables, so both are of one moment.
@@ -140,12 +153,12 @@ impl Shape<'_> {
         limits: &Limits,
     ) -> Result<HashMap<String, Skill>> {
         let skill_rows = self.skill_rows(&self.columns("TRUE", limits));
-        let resource_rows = self.resource_rows(&self.tables.file_size());
+        let resource_rows = self.resource_rows(&self.tables.file_size(), limits);
         let mut skills = HashMap::new();
         for names in names.chunks(LIST_LENGTH) {
             let statement = Statement::new(format!("{skill_rows} WHERE s.name IN"), [])
                 .list(texts(names))
-                .then(&format!("UNION ALL {resource_rows} WHERE s.name IN"))
+                .then(&format!("UNION ALL {resource_rows} AND s.name IN"))
                 .list(texts(names));
             connection.for_each(statement, |row| take(&mut skills, &row)).await?;
         }
@@ -174,12 +187,19 @@ impl Shape<'_> {
     fn skill_rows(&self, columns: &str) -> String {
         let hashes = ["s.description", self.metadata, "s.skill_content"].map(|text| self.tables.sha256(text));
         let hash = self.tables.sha256(&format!("concat({})", hashes.join(", ")));
-        format!("SELECT s.name, NULL, {hash}, {columns} FROM {}", self.tables.skills())
+        let (skills, resources) = (self.tables.skills(), self.tables.resources());
+        let count = format!("(SELECT count(*) FROM {resources} c WHERE c.id = s.id)");
+        format!("SELECT s.name, NULL, {hash}, {columns}, {count} FROM {skills}")
     }
 
-    fn resource_rows(&self, size: &str) -> String {
-        let (hash, resources) = (self.tables.sha256("r.resource_content"), self.tables.joined());
-        format!("SELECT s.name, r.resource_path, {hash}, {size}, NULL, NULL, NULL FROM {resources}")
+    /// The rows of a skill that has too many stay on the server.
+    fn resource_rows(&self, size: &str, limits: &Limits) -> String {
+        let (hash, joined) = (self.tables.sha256("r.resource_content"), self.tables.joined());
+        let (resources, most) = (self.tables.resources(), limits.skill_files);
+        format!(
+            "SELECT s.name, r.resource_path, {hash}, {size}, NULL, NULL, NULL, 0 FROM {joined} \
+             WHERE s.id NOT IN (SELECT id FROM {resources} GROUP BY id HAVING count(*) > {most})"
+        )
     }
 }
 
@@ -190,15 +210,17 @@ fn texts<'a>(names: &[&'a str]) -> impl Iterator<Item = Value<'a>> {
 /// Adds a row of either table to its skill.
 fn take(skills: &mut HashMap<String, Skill>, row: &Row) {
     let skill = skills.entry(row.text(0).unwrap_or_default()).or_default();
-    let (hash, size) = (row.text(2).unwrap_or_default(), row.amount(3));
     match row.text(1) {
         Some(path) => {
-            let sha256 = hash.parse().unwrap_or_else(|_| Digest::of(b""));
-            skill.resources.insert(path.clone(), Resource { path, sha256, size });
+            let sha256 = row.text(2).and_then(|hash| hash.parse().ok()).unwrap_or_else(|| Digest::of(b""));
+            skill.resources.insert(path.clone(), Resource { path, sha256, size: row.amount(3) });
         }
-        None => {
-            let [description, metadata, body] = [4, 5, 6].map(|column| row.text(column));
-            skill.columns = Columns { hash, body_size: size, description, metadata, body };
-        }
+        None => skill.columns = columns(row),
     }
+}
+
+fn columns(row: &Row) -> Columns {
+    let [description, metadata, body] = [4, 5, 6].map(|column| row.text(column));
+    let (hash, body_size, resource_count) = (row.text(2).unwrap_or_default(), row.amount(3), row.amount(7));
+    Columns { hash, body_size, description, metadata, body, resource_count }
 }

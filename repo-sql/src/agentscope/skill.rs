@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use skillstack_core::{
     Bytes, Digest, Document, Error, ErrorKind, FilePath, Limits, Result, SKILL_MD,
@@ -11,6 +12,8 @@ use skillstack_core::{
 
 /// Marks a file that is not UTF-8.
 pub(super) const BASE64: &str = "base64:";
+/// The depth at which `serde_json` gives up.
+const JSON_DEPTH: u64 = 128;
 
 /// A row of the table of skills. A text is `None` if it was not asked for, or is past the limit.
 #[derive(Default)]
@@ -21,6 +24,7 @@ pub(super) struct Columns {
     pub(super) description: Option<String>,
     pub(super) metadata: Option<String>,
     pub(super) body: Option<String>,
+    pub(super) resource_count: u64,
 }
 
 /// A row of the table of resources.
@@ -44,6 +48,7 @@ pub(super) struct Skill {
 impl Skill {
     pub(super) fn stamp(&self) -> String {
         let mut all = self.columns.hash.as_bytes().to_vec();
+        all.extend(self.columns.resource_count.to_be_bytes());
         for resource in self.resources.values() {
             all.extend(Digest::of(resource.path.as_bytes()).as_bytes());
             all.extend(resource.sha256.as_bytes());
@@ -61,14 +66,14 @@ impl Skill {
         let is_body_read = self.columns.body.as_ref().is_some_and(|body| !body.is_empty());
         let size = skill_md.len() as u64 + if is_body_read { 0 } else { self.columns.body_size };
         let entry = Entry::parse(place, skill_md.as_bytes(), size, limits);
-        match self.files() {
+        match self.files(limits) {
             Ok(_) => entry,
             Err(error) => entry.refused(error),
         }
     }
 
     pub(super) fn manifest(&self, key: &Key, limits: &Limits) -> Result<Manifest> {
-        let (skill_md, resources) = (self.skill_md(key.as_str(), limits)?, self.files()?);
+        let (skill_md, resources) = (self.skill_md(key.as_str(), limits)?, self.files(limits)?);
         limits.check_skill(skill_md.len() as u64, resources.iter().map(|(path, it)| (path, it.size)))?;
         let files = resources
             .iter()
@@ -86,12 +91,15 @@ impl Skill {
         else {
             return limits.check(Limit::SkillMdBytes, u64::MAX).map(|()| String::new());
         };
-        let stored_whole = Document::from_bytes(body.as_bytes(), Some(name), limits).ok();
+        // Front matter that is past a limit may restrict the skill, so it does not pass for text.
+        let stored_whole = match Document::from_bytes(body.as_bytes(), Some(name), limits) {
+            Err(error) if error.kind() == ErrorKind::TooLarge => return Err(error),
+            document => document.ok(),
+        };
         let mut front_matter = Map::new();
         front_matter.insert("name".to_owned(), name.into());
         front_matter.insert("description".to_owned(), description.as_str().into());
-        // AgentScope, too, ignores metadata that is not a JSON object.
-        let metadata: Map<String, Value> = serde_json::from_str(metadata).unwrap_or_default();
+        let metadata = parse_metadata(metadata, limits)?;
         let own = stored_whole.iter().flat_map(|document| document.front_matter().to_map());
         for (key, value) in metadata.into_iter().chain(own) {
             if !["name", "description"].iter().any(|column| key.eq_ignore_ascii_case(column)) {
@@ -102,7 +110,8 @@ impl Skill {
         Ok(Document::from_map(front_matter, instructions)?.to_markdown())
     }
 
-    fn files(&self) -> Result<Resources> {
+    fn files(&self, limits: &Limits) -> Result<Resources> {
+        limits.check(Limit::SkillFiles, self.columns.resource_count)?;
         let mut files = Resources::new();
         for resource in self.resources.values() {
             let stored = &resource.path;
@@ -118,6 +127,23 @@ impl Skill {
         }
         Ok(files)
     }
+}
+
+/// As in AgentScope, what is not a JSON object is ignored. An object that cannot be read is not,
+/// since it may restrict the skill.
+fn parse_metadata(json: &str, limits: &Limits) -> Result<Map<String, Value>> {
+    let cause = match serde_json::from_str(json) {
+        Ok(metadata) => return Ok(metadata),
+        Err(cause) => cause.to_string(),
+    };
+    // This checks the syntax alone, to any depth.
+    if !json.trim_start().starts_with('{') || serde_json::from_str::<IgnoredAny>(json).is_err() {
+        return Ok(Map::new());
+    }
+    if cause.starts_with("recursion limit") {
+        limits.check(Limit::FrontMatterDepth, JSON_DEPTH)?;
+    }
+    Err(Error::new(ErrorKind::Invalid, format!("metadata_json cannot be read: {cause}")))
 }
 
 /// A file's bytes, from the text that is stored for it.

@@ -44,6 +44,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 /// How long a server may take to accept a connection.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long an idle connection may take to show that it still works.
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long to wait for the pool before asking the server itself what is wrong.
 const PATIENCE: Duration = Duration::from_millis(250);
 /// How long the server's answer stands, so that a queue of callers makes one connection and not one each.
@@ -54,6 +56,8 @@ pub(crate) struct Database {
     address: Address,
     /// Made on first use, because a pool needs a runtime.
     pool: OnceLock<SqlPool>,
+    /// A host's pool may have hooks that must run before each use of a connection.
+    is_hosts: bool,
     last_probe: tokio::sync::Mutex<Option<(Instant, Probe)>>,
     #[cfg(feature = "postgres")]
     listener: listener::Listener,
@@ -72,6 +76,7 @@ impl Database {
     fn new(address: Address, pool: OnceLock<SqlPool>) -> Arc<Self> {
         Arc::new(Self {
             address,
+            is_hosts: pool.get().is_some(),
             pool,
             last_probe: tokio::sync::Mutex::default(),
             #[cfg(feature = "postgres")]
@@ -130,6 +135,23 @@ impl Database {
             }
             acquired => acquired,
         }
+    }
+
+    /// Takes a connection, and gives the first row of a short read on it. In a pool of our own, that
+    /// read is the test of an idle connection, which saves the round trip of a ping.
+    pub(crate) async fn connect_and_read(&self, read: Statement<'_>) -> Result<(Connection, Option<Row>)> {
+        if !self.is_hosts
+            && self.dialect() != Dialect::Sqlite
+            && let Some(idle) = self.pool().untested()
+        {
+            let mut connection = Connection::new(idle, self.dialect());
+            if let Ok(Ok(row)) = timeout(PING_TIMEOUT, connection.first(read.clone())).await {
+                return Ok((connection, row));
+            }
+        }
+        let mut connection = self.connect().await?;
+        let row = connection.first(read).await?;
+        Ok((connection, row))
     }
 
     /// A pool retries a server that is down until its timeout, and then hides the cause. So when it

@@ -4,12 +4,10 @@ use std::{fmt, time::Duration};
 
 use sqlx::{ConnectOptions, Connection as _, pool::PoolOptions};
 
-use super::{Address, Dialect, connection::Pooled};
+use super::{Address, Dialect, PING_TIMEOUT, connection::Pooled};
 
 /// How long a call waits for one of our own pool's connections to come free.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(20);
-/// How long an idle connection may take to show that it still works.
-const PING_TIMEOUT: Duration = Duration::from_secs(2);
 /// An open SQLite file stays the same file after another has taken its name, so none is kept for long.
 const SQLITE_LIFETIME: Duration = Duration::from_secs(1);
 
@@ -79,6 +77,11 @@ impl SqlPool {
 
     pub(super) async fn acquire(&self) -> sqlx::Result<Pooled> {
         with_driver!(self, Self(pool) => pool.acquire().await.map(Into::into))
+    }
+
+    /// An idle connection, for which sqlx runs neither its ping nor the `before_acquire` hook.
+    pub(super) fn untested(&self) -> Option<Pooled> {
+        with_driver!(self, Self(pool) => pool.try_acquire().map(Into::into))
     }
 
     /// Connects once as the pool would, and hangs up.

@@ -33,6 +33,7 @@ impl Value<'_> {
 
 /// A statement with a `?` for each value. Its text is made of literals, numbers and
 /// [identifiers](super::Identifier) alone.
+#[derive(Clone)]
 pub(crate) struct Statement<'a> {
     sql: String,
     pub(super) values: Vec<Value<'a>>,

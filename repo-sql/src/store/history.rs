@@ -10,17 +10,20 @@ use skillstack_core::{
     backend::{Entry, Freed, Key, Place, Stamp, Version},
 };
 
-use super::{RevisionId, Store, Tables, load::Stored, milliseconds, schema::Lock};
+use super::{LONGEST_KEY, RevisionId, Store, Tables, bounded, load::Stored, milliseconds, schema::Lock};
 use crate::database::{Connection, Row, Statement, Value};
 
 /// How many removed skills are read at once, in the search for a name.
 const SEARCHED_AT_ONCE: usize = 100;
+/// How much of a write's message a history shows.
+const LONGEST_MESSAGE: usize = 64 << 10;
 
 impl Store {
     pub(crate) async fn history(&self, key: &Key) -> Result<Vec<Version>> {
         let sql = format!(
-            "SELECT revision, written_at, message FROM {} \
+            "SELECT revision, written_at, {} FROM {} \
              WHERE scope = ? AND skill_key = ? AND replaced_at <> 0 ORDER BY generation DESC",
+            bounded("message", LONGEST_MESSAGE),
             self.tables.revisions
         );
         let statement = Statement::new(sql, [self.scope(), Value::Bytes(key.as_str().as_bytes())]);
@@ -37,8 +40,9 @@ impl Store {
     /// The key of the skill of this name that was removed last. An edit may have renamed it.
     pub(crate) async fn former_key(&self, name: &str, limits: &Limits) -> Result<Option<Key>> {
         let Tables { skills, revisions, .. } = &*self.tables;
+        let key = bounded("r.skill_key", LONGEST_KEY);
         let sql = format!(
-            "SELECT r.skill_key, r.revision FROM {revisions} r WHERE r.scope = ? AND NOT EXISTS \
+            "SELECT {key}, r.revision FROM {revisions} r WHERE r.scope = ? AND NOT EXISTS \
                (SELECT 1 FROM {skills} s WHERE s.scope = r.scope AND s.skill_key = r.skill_key AND s.revision <> 0) \
              ORDER BY r.replaced_at DESC, r.generation DESC"
         );

@@ -3,12 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use skillstack_core::{
-    Bytes, Digest, Error, ErrorKind, FilePath, Limits, Result, SKILL_MD,
+    Bytes, Digest, Error, ErrorKind, FilePath, Limits, Result,
     backend::{Entry, FileInfo, Key, Limit, Manifest},
 };
 
-use super::{RevisionId, Store, Tables};
+use super::{LONGEST_FOLDER_NAME, LONGEST_KEY, RevisionId, Store, Tables, bounded};
 use crate::database::{Connection, LIST_LENGTH, Row, Statement, Value};
+
+/// How much of a bad path an error shows.
+const QUOTED_BYTES: usize = 200;
 
 /// A revision as it is stored. Its parts fail apart, so that a write can replace a damaged SKILL.md.
 pub(super) struct Stored {
@@ -16,6 +19,42 @@ pub(super) struct Stored {
     pub(super) folder_name: String,
     pub(super) skill_md: Result<Bytes>,
     pub(super) files: Result<Vec<FileInfo>>,
+    file_count: u64,
+}
+
+impl Stored {
+    /// Starts a revision, from any of its rows.
+    fn new(row: &Row, limits: &Limits) -> Self {
+        let file_count = row.amount(3);
+        Self {
+            key: Key::new(row.text(1).unwrap_or_default()),
+            folder_name: row.text(2).unwrap_or_default(),
+            skill_md: Err(damaged("SKILL.md is missing")),
+            files: limits.check(Limit::SkillFiles, file_count).map(|()| Vec::new()),
+            file_count,
+        }
+    }
+
+    /// Takes in the file of a row, if it has one.
+    fn add(&mut self, row: &Row, limits: &Limits) {
+        match (row.int(10), &mut self.files) {
+            (Some(0), _) => self.skill_md = skill_md(row, limits),
+            (Some(_), Ok(files)) => match file_info(row) {
+                Ok(file) => files.push(file),
+                Err(error) => self.files = Err(error),
+            },
+            _ => {}
+        }
+    }
+
+    fn check_files(&mut self) {
+        let Ok(files) = &self.files else { return };
+        if files.len() as u64 != self.file_count {
+            self.files = Err(damaged("the skill's list of files is incomplete"));
+        } else if files.iter().map(|file| &file.path).collect::<HashSet<_>>().len() < files.len() {
+            self.files = Err(damaged("the skill's list of files names one twice"));
+        }
+    }
 }
 
 impl Store {
@@ -54,45 +93,56 @@ impl Store {
         limits: &Limits,
     ) -> Result<HashMap<RevisionId, Stored>> {
         let Tables { revisions, files, blobs, .. } = &*self.tables;
+        let (key, folder_name) =
+            (bounded("r.skill_key", LONGEST_KEY), bounded("r.folder_name", LONGEST_FOLDER_NAME));
+        // A longer path has too many folders or too long a name, and so has its start.
+        let path = bounded("f.path", limits.skill_depth.saturating_add(1).saturating_mul(256));
+        let [sha256, scope] = ["f.sha256", "r.scope"].map(|column| bounded(column, 32));
         let sql = format!(
-            "SELECT r.revision, r.skill_key, r.folder_name, r.file_count, \
-                    f.path, f.size, f.executable, f.sha256, \
+            "SELECT r.revision, {key}, {folder_name}, r.file_count, {path}, f.size, f.executable, {sha256}, \
                     CASE WHEN f.number = 0 AND f.size <= ? THEN \
                       (SELECT content FROM {blobs} b WHERE b.sha256 = f.sha256 AND length(content) = f.size) END, \
-                    r.scope \
-             FROM {revisions} r LEFT JOIN {files} f ON f.revision = r.revision AND r.file_count <= ? \
+                    {scope}, f.number \
+             FROM {revisions} r LEFT JOIN {files} f \
+               ON f.revision = r.revision AND r.file_count <= ? AND f.number BETWEEN 0 AND ? \
              WHERE r.revision IN"
         );
-        let mut rows: HashMap<RevisionId, Vec<Row>> = HashMap::new();
+        let values = [limits.skill_md_bytes, limits.skill_files, limits.skill_files.saturating_add(1)];
+        let mut stored = HashMap::new();
         let ids: Vec<_> = ids.iter().collect::<HashSet<_>>().into_iter().collect();
         for ids in ids.chunks(LIST_LENGTH) {
-            let values = [Value::amount(limits.skill_md_bytes), Value::amount(limits.skill_files)];
-            let statement = Statement::new(&sql, values).list(ids.iter().map(|id| id.value()));
+            let statement =
+                Statement::new(&sql, values.map(Value::amount)).list(ids.iter().map(|id| id.value()));
             // In the statement, the scope would tempt a planner without statistics to scan all of it.
             let on_row = |row: Row| {
                 if row.bytes(9) == Some(self.scope_digest.as_bytes()) {
-                    rows.entry(RevisionId(row.int(0).unwrap_or(0))).or_default().push(row);
+                    let id = RevisionId(row.int(0).unwrap_or(0));
+                    stored.entry(id).or_insert_with(|| Stored::new(&row, limits)).add(&row, limits);
                 }
             };
             connection.for_each(statement, on_row).await?;
         }
-        Ok(rows.into_iter().filter_map(|(id, rows)| Some((id, assemble(&rows, limits)?))).collect())
+        stored.values_mut().for_each(Stored::check_files);
+        Ok(stored)
     }
 
     pub(crate) async fn read(&self, files: &[(&Manifest, &FileInfo)]) -> Result<Vec<Result<Bytes>>> {
         let mut connection = self.database.connect().await?;
         let mut contents: HashMap<Digest, Bytes> = HashMap::new();
         for files in files.chunks(LIST_LENGTH) {
-            let wanted: HashSet<_> = files.iter().filter_map(|(_, file)| file.sha256.as_ref()).collect();
-            if wanted.is_empty() {
-                continue;
-            }
-            let largest = files.iter().map(|(_, file)| file.size).max().unwrap_or(0);
+            let wanted: HashSet<_> =
+                files.iter().filter_map(|(_, file)| Some((file.sha256?, file.size))).collect();
+            let Some(largest) = wanted.iter().map(|(_, size)| *size).max() else { continue };
             let blobs = &self.tables.blobs;
             let sql = format!("SELECT sha256, content FROM {blobs} WHERE length(content) <= ? AND sha256 IN");
-            let digests = wanted.into_iter().map(|digest| Value::Bytes(digest.as_bytes()));
+            let digests = wanted.iter().map(|(digest, _)| Value::Bytes(digest.as_bytes()));
+            // Only content of the listed size is kept, as the caller chose the batch by those sizes.
             let on_row = |row: Row| {
-                contents.extend(digest(&row, 0).zip(row.bytes(1).map(Bytes::copy_from_slice)));
+                if let Some((digest, content)) = digest(&row, 0).zip(row.bytes(1))
+                    && wanted.contains(&(digest, content.len() as u64))
+                {
+                    contents.insert(digest, Bytes::copy_from_slice(content));
+                }
             };
             connection.for_each(Statement::new(sql, [Value::amount(largest)]).list(digests), on_row).await?;
         }
@@ -115,30 +165,17 @@ impl Store {
     }
 }
 
-/// Makes a revision of its rows, one for each file.
-fn assemble(rows: &[Row], limits: &Limits) -> Option<Stored> {
-    let first = rows.first()?;
-    let (skill_md, others): (Vec<_>, Vec<_>) = rows
-        .iter()
-        .filter(|row| row.bytes(4).is_some())
-        .partition(|row| row.bytes(4) == Some(SKILL_MD.as_bytes()));
-    let files = limits.check(Limit::SkillFiles, first.amount(3)).and_then(|()| {
-        if others.len() as u64 != first.amount(3) {
-            return Err(damaged("the skill's list of files is incomplete"));
-        }
-        others.into_iter().map(file_info).collect()
-    });
-    let skill_md = skill_md.first().ok_or_else(|| damaged("SKILL.md is missing")).and_then(|row| {
-        limits.check(Limit::SkillMdBytes, row.amount(5))?;
-        let content = row.bytes(8).filter(|content| Some(Digest::of(content)) == digest(row, 7));
-        content.map(Bytes::copy_from_slice).ok_or_else(|| damaged("SKILL.md is missing or altered"))
-    });
-    Some(Stored { key: Key::new(first.text(1)?), folder_name: first.text(2)?, skill_md, files })
+fn skill_md(row: &Row, limits: &Limits) -> Result<Bytes> {
+    limits.check(Limit::SkillMdBytes, row.amount(5))?;
+    let content = row.bytes(8).filter(|content| Some(Digest::of(content)) == digest(row, 7));
+    content.map(Bytes::copy_from_slice).ok_or_else(|| damaged("SKILL.md is missing or altered"))
 }
 
 fn file_info(row: &Row) -> Result<FileInfo> {
-    let path = row.text(4).unwrap_or_default();
-    let path = FilePath::new(&path).map_err(|_| damaged(&format!("{path:?} is no path within a skill")))?;
+    let text = row.text(4).unwrap_or_default();
+    let path = FilePath::new(&text).ok().filter(|path| !path.is_skill_md()).ok_or_else(|| {
+        damaged(&format!("{:?} is no path within a skill", &text[..text.floor_char_boundary(QUOTED_BYTES)]))
+    })?;
     let sha256 = digest(row, 7).ok_or_else(|| damaged("a file's SHA-256 is malformed"))?;
     Ok(FileInfo { path, size: row.amount(5), executable: row.amount(6) != 0, sha256: Some(sha256) })
 }

@@ -6,6 +6,7 @@
 mod history;
 mod list;
 mod load;
+mod parser;
 mod plan;
 mod schema;
 mod write;
@@ -20,6 +21,10 @@ pub(crate) use schema::Tables;
 use skillstack_core::{Digest, backend::Revision};
 
 use crate::database::{Database, Value};
+
+/// The width of the column in MySQL. A key that was made from a name keeps within it.
+const LONGEST_KEY: usize = 255;
+const LONGEST_FOLDER_NAME: usize = 4096;
 
 /// One scope of one set of tables.
 #[derive(Clone)]
@@ -78,6 +83,13 @@ impl From<RevisionId> for Revision {
     fn from(id: RevisionId) -> Self {
         Self::new(id.text())
     }
+}
+
+/// A column of bytes, as far as shows whether it is longer than `longest`. Anyone may have written
+/// a row, so no statement fetches a column whole unless it has checked its length.
+fn bounded(column: &str, longest: impl TryInto<u64>) -> String {
+    // Postgres takes a 32-bit length.
+    format!("substr({column}, 1, {})", longest.try_into().unwrap_or(u64::MAX).min(1 << 30) + 1)
 }
 
 /// Times are stored as milliseconds since 1970.

@@ -157,6 +157,18 @@ impl Store {
         check_format(connection.first(Statement::new(sql, [])).await?, "write").map(drop)
     }
 
+    /// A newer format may have dropped a table or column, and must not pass for tables that are missing.
+    pub(super) async fn blame_format(&self, error: Error) -> Error {
+        if !matches!(error.kind(), ErrorKind::SourceMissing | ErrorKind::Damaged) {
+            return error;
+        }
+        let sql = format!("SELECT version, oldest_reader FROM {} WHERE id = 1", self.tables.format);
+        match self.database.connect_and_read(Statement::new(sql, [])).await {
+            Ok((_, row @ Some(_))) => check_format(row, "read").err().unwrap_or(error),
+            _ => error,
+        }
+    }
+
     /// Creates the tables. If they are all there it only reads, and so needs no right to create any.
     pub(crate) async fn migrate(&self, cx: &Context) -> Result<()> {
         match self.check_complete().await {

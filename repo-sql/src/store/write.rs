@@ -11,14 +11,11 @@ use skillstack_core::{
 };
 
 use super::{
-    RevisionId, Store, milliseconds,
+    LONGEST_KEY, RevisionId, Store, milliseconds,
     plan::{Planned, Prepared},
     schema::Lock,
 };
 use crate::database::{Connection, Dialect, LIST_LENGTH, Row, Statement, Value, is_deadlock};
-
-/// The width of the column in MySQL. A key that was made from a name keeps within it.
-const LONGEST_KEY: usize = 255;
 
 /// One write of a batch, checked.
 struct Step<'a> {

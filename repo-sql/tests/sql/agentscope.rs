@@ -5,7 +5,7 @@ use skillstack_core::{ErrorKind, Package, backend::SkillRepository, testing::Fix
 use skillstack_sql::AgentScopeRepository;
 use skillstack_test_support::Server;
 
-use crate::{database::Database, skills::*};
+use crate::{database::Database, limits::numbers, proxy::Proxy, skills::*};
 
 const ADD_METADATA: &str = "ALTER TABLE agentscope_skills ADD COLUMN metadata_json TEXT";
 
@@ -176,6 +176,86 @@ pub async fn a_bad_row_costs_only_its_skill(database: Database) {
     }
     assert_fails(get(&repository, "garbled").await, ErrorKind::Damaged, "garbled/a.bin");
     assert_eq!(get(&repository, "fine").await.unwrap().files().len(), 1);
+}
+
+async fn behind_proxy(database: &Database) -> (Proxy, AgentScopeRepository) {
+    let proxy = Proxy::to(database).await;
+    let repository = AgentScopeRepository::new(&proxy.url).unwrap().with_schema(&database.name).unwrap();
+    (proxy, repository)
+}
+
+pub async fn rows_past_a_limit_are_refused_by_name_and_stay_on_the_server(database: Database) {
+    create_old_tables(&database).await;
+    database.sql(ADD_METADATA).await;
+    insert(&database, "bomb", "about", &alias_bomb(), &[]).await;
+    insert(&database, "deep", "about", "body", &[(&("a/".repeat(17) + "b"), "x")]).await;
+    for name in ["crowded", "fine", "huge", "nested", "very nested", "wordy"] {
+        insert(&database, name, "about", "body", &[("a.md", "x")]).await;
+    }
+    let nested =
+        |depth: usize| format!(r#"metadata_json = '{{"a":{}{}}}'"#, "[".repeat(depth), "]".repeat(depth));
+    for (name, set) in [
+        ("huge", "skill_content = repeat('x', 4000000)".to_owned()),
+        ("nested", nested(40)),
+        ("very nested", nested(500)),
+        (
+            "wordy",
+            r#"description = repeat('x', 60000), metadata_json = concat('{"a":"', repeat('x', 9000), '"}')"#
+                .to_owned(),
+        ),
+    ] {
+        database.sql(&format!("UPDATE agentscope_skills SET {set} WHERE name = '{name}'")).await;
+    }
+    let crowd = format!(
+        "INSERT INTO agentscope_skill_resources (id, resource_path, resource_content) \
+         SELECT id, concat('f', n), 'x' FROM agentscope_skills, {} WHERE name = 'crowded'",
+        numbers(4)
+    );
+    database.sql(&crowd).await;
+
+    let (proxy, repository) = behind_proxy(&database).await;
+    let reading = async {
+        let listing = list(&repository).await;
+        for (name, limit) in [
+            ("bomb", "front_matter_bytes"),
+            ("crowded", "skill_files"),
+            ("deep", "skill_depth"),
+            ("huge", "skill_md_bytes"),
+            ("nested", "front_matter_depth"),
+            ("very nested", "front_matter_depth"),
+            ("wordy", "front_matter_bytes"),
+        ] {
+            assert_fails(package(&repository, listing.get(name).unwrap()).await, ErrorKind::TooLarge, limit);
+        }
+        package(&repository, listing.get("fine").unwrap()).await.unwrap();
+        let few = limited(|limits| limits.layer_skills = 7);
+        assert_fails(repository.list(None, &few).await, ErrorKind::TooLarge, "layer_skills");
+    };
+    let ((), traffic) = proxy.measure(reading).await;
+    assert!(traffic.received < 300_000, "{traffic:?}");
+}
+
+pub async fn many_skills_take_a_few_round_trips(database: Database) {
+    create_old_tables(&database).await;
+    let fill = format!(
+        "INSERT INTO agentscope_skills (name, description, skill_content, source) \
+         SELECT concat('s', n), 'about', 'body', 'team' FROM {}; \
+         INSERT INTO agentscope_skill_resources (id, resource_path, resource_content) \
+         SELECT id, 'a.md', name FROM agentscope_skills",
+        numbers(2)
+    );
+    database.sql(&fill).await;
+    let (proxy, repository) = behind_proxy(&database).await;
+    let reading = async {
+        let listing = list(&repository).await;
+        let entries: Vec<_> = listing.entries().iter().map(|entry| &**entry).collect();
+        let manifests: Vec<_> = repository.load_many(&entries, &cx()).await.into_iter().flatten().collect();
+        let files: Vec<_> = manifests.iter().map(|manifest| (manifest, &manifest.files[0])).collect();
+        repository.read_many(&files, &cx()).await.into_iter().flatten().count()
+    };
+    // That includes logging in, perhaps more than once.
+    let (read, traffic) = proxy.measure(reading).await;
+    assert!(read == 100 && traffic.round_trips <= 60, "{traffic:?}");
 }
 
 pub async fn rows_that_people_inserted_are_read(database: Database) {

@@ -1,6 +1,8 @@
 //! What crosses the wire. Testing a connection and preparing a statement count as round trips.
 
-use skillstack_core::backend::{SkillRepository, SkillWriter};
+use std::time::Duration;
+
+use skillstack_core::backend::{Change, Manifest, SkillRepository, SkillWriter, Write};
 use skillstack_sql::SqlRepository;
 use skillstack_test_support::generate_skills;
 
@@ -30,6 +32,23 @@ pub async fn batches_take_a_few_round_trips(database: Database) {
     let (contents, reading) = proxy.measure(repository.read_many(&files, &cx())).await;
     assert!(contents.len() > 300 && contents.iter().all(Result::is_ok));
     assert!(reading.round_trips <= 15, "{reading:?}");
+
+    let removal = |manifest: &Manifest| {
+        Write::new(manifest.key.clone(), Some(manifest.revision.clone()).into(), Change::Remove)
+    };
+    let (removed, removing) =
+        proxy.measure(repository.write(manifests.iter().map(removal).collect(), &cx())).await;
+    assert!(removed.is_ok() && removing.round_trips <= 50, "{removing:?}");
+    let (_, searching) = proxy.measure(repository.former_key("never there", &cx())).await;
+    assert!(searching.round_trips <= 20, "{searching:?}");
+
+    for version in 0..20 {
+        put(&repository, "busy", &version.to_string()).await;
+    }
+    let (versions, recalling) = proxy.measure(repository.history(&repository.key_for("busy"), &cx())).await;
+    assert!(versions.unwrap().len() == 19 && recalling.round_trips <= 6, "{recalling:?}");
+    let (freed, cleaning) = proxy.measure(forget_history(&repository)).await;
+    assert!(freed.items > 600 && cleaning.round_trips <= 30, "{cleaning:?}");
 }
 
 pub async fn listing_reads_no_body_and_no_unchanged_skill(database: Database) {
@@ -45,4 +64,21 @@ pub async fn listing_reads_no_body_and_no_unchanged_skill(database: Database) {
     put(&repository, "one-more", "1").await;
     let (changed, after) = proxy.measure(refresh(&repository, &listing)).await;
     assert!(changed.unwrap().entries().len() == 501 && after.received < 4000, "{after:?}");
+}
+
+pub async fn an_unchanged_refresh_waits_for_one_round_trip(database: Database) {
+    put(&database.repository(), "a", "1").await;
+    let proxy = Proxy::to(&database).await;
+    let repository = SqlRepository::new(&proxy.url).unwrap();
+    let listing = list(&repository).await;
+    // sqlx tests a connection on its way back to the pool, which is counted but which nobody waits for.
+    let mut fewest = usize::MAX;
+    for _ in 0..5 {
+        let refreshing = async {
+            assert!(refresh(&repository, &listing).await.is_none());
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        };
+        fewest = fewest.min(proxy.measure(refreshing).await.1.round_trips);
+    }
+    assert!(fewest <= 2, "{fewest}");
 }

@@ -8,6 +8,7 @@ mod damage;
 mod database;
 mod fixtures;
 mod interruptions;
+mod limits;
 mod notifications;
 mod outages;
 mod proxy;
@@ -15,6 +16,7 @@ mod refreshing;
 mod settings;
 mod skills;
 mod storage;
+mod stored_format;
 
 /// Makes a `#[test]` of each `async fn(Database)`, in a module that has a constant `SERVER`.
 macro_rules! tests {
@@ -49,11 +51,18 @@ macro_rules! on_every_database {
                 ids_compare_as_the_core_compares_them,
                 scopes_and_prefixes_keep_skills_apart,
                 a_hosts_pool_of_one_connection_is_enough,
-                a_newer_format_is_refused_only_where_it_says_so,
-                tables_of_format_1_open_whole,
                 limits_cost_only_the_skill_that_is_past_them,
                 history_keeps_messages_and_times,
                 a_removed_skill_is_found_by_the_name_that_it_last_had,
+            },
+            stored_format::{
+                tables_of_format_1_open_whole,
+                new_tables_have_the_columns_of_format_1,
+                a_newer_format_is_refused_only_where_it_says_so,
+            },
+            limits::{
+                a_row_past_a_limit_costs_its_skill_and_stays_on_the_server,
+                skills_that_the_scope_does_not_count_are_refused_too,
             },
             refreshing::{
                 a_refresh_reads_only_the_changed_skills,
@@ -86,7 +95,11 @@ macro_rules! on_a_server {
                     tls_is_negotiated_and_verified,
                     a_schema_is_created_and_kept_apart,
                 },
-                cost::{batches_take_a_few_round_trips, listing_reads_no_body_and_no_unchanged_skill},
+                cost::{
+                    batches_take_a_few_round_trips,
+                    listing_reads_no_body_and_no_unchanged_skill,
+                    an_unchanged_refresh_waits_for_one_round_trip,
+                },
                 interruptions::{a_write_cut_off_at_any_point_leaves_a_whole_skill},
                 outages::{a_layer_recovers_from_each_outage, connections_that_go_silent_are_replaced},
                 agentscope::{
@@ -94,6 +107,8 @@ macro_rules! on_a_server {
                     every_sample_that_the_tables_can_hold_is_read,
                     a_manual_update_is_noticed,
                     a_bad_row_costs_only_its_skill,
+                    rows_past_a_limit_are_refused_by_name_and_stay_on_the_server,
+                    many_skills_take_a_few_round_trips,
                     rows_that_people_inserted_are_read,
                     the_tables_can_have_other_names,
                 },

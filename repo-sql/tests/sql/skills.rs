@@ -3,7 +3,7 @@
 use std::{fmt::Debug, time::Duration};
 
 use skillstack_core::{
-    Error, ErrorKind, File, Package, Result,
+    Error, ErrorKind, File, Limits, Package, Result,
     backend::{Change, Context, Entry, Expect, Freed, Listing, SkillRepository, SkillWriter, Write},
 };
 use skillstack_sql::SqlRepository;
@@ -13,6 +13,18 @@ pub const SOON: Duration = Duration::from_secs(60);
 
 pub fn cx() -> Context {
     Context::default()
+}
+
+pub fn limited(change: impl FnOnce(&mut Limits)) -> Context {
+    let mut limits = Limits::default();
+    change(&mut limits);
+    cx().with_limits(limits)
+}
+
+/// Front matter whose aliases would expand to a thousand million items.
+pub fn alias_bomb() -> String {
+    let level = |n: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 10].join(", "));
+    format!("---\nname: bomb\ndescription: Bomb.\na0: &a0 x\n{}---\n", (1..10).map(level).collect::<String>())
 }
 
 /// A skill that carries its name and `version` in each file.

@@ -9,11 +9,11 @@ use std::{
 
 use futures_util::future::join_all;
 use skillstack_core::{
-    ErrorKind, File, Limits, Package,
-    backend::{Change, Context, Expect, SkillRepository, SkillWriter, Write},
+    ErrorKind, File, Limits,
+    backend::{Change, Expect, SkillRepository, SkillWriter, Write},
 };
 use skillstack_sql::SqlRepository;
-use skillstack_test_support::{Server, eventually, sample_skill};
+use skillstack_test_support::{eventually, sample_skill};
 
 use crate::{database::Database, skills::*};
 
@@ -135,63 +135,11 @@ pub async fn a_hosts_pool_of_one_connection_is_enough(database: Database) {
     join_all((0..20).map(tenant)).await;
 }
 
-pub async fn a_newer_format_is_refused_only_where_it_says_so(database: Database) {
-    let repository = database.repository();
-    put(&repository, "a", "1").await;
-    database.sql("UPDATE skillstack_format SET version = 7").await;
-    database.sql("ALTER TABLE skillstack_skills ADD COLUMN added INT").await;
-    put(&repository, "a", "2").await;
-
-    database.sql("UPDATE skillstack_format SET oldest_writer = 2").await;
-    assert_eq!(get(&repository, "a").await.unwrap(), skill("a", "2"));
-    assert_fails(try_put(&repository, &skill("a", "3")).await, ErrorKind::Damaged, "format 7");
-    assert_fails(repository.migrate(&cx()).await, ErrorKind::Damaged, "format 7");
-    assert_fails(repository.collect_garbage(None, &cx()).await, ErrorKind::Damaged, "format 7");
-
-    database.sql("UPDATE skillstack_format SET oldest_reader = 2").await;
-    assert_fails(repository.list(None, &cx()).await, ErrorKind::Damaged, "upgrade skillstack");
-}
-
-/// The files fix format 1, and never change.
-pub async fn tables_of_format_1_open_whole(database: Database) {
-    let dump = match database.server {
-        Some(Server::Postgres) => include_str!("format-1/postgres.sql"),
-        Some(_) => include_str!("format-1/mysql.sql"),
-        None => {
-            fs::create_dir_all(database.file().parent().unwrap()).unwrap();
-            fs::write(database.file(), "").unwrap();
-            include_str!("format-1/sqlite.sql")
-        }
-    };
-    database.sql(dump).await;
-    let repository = database.repository().scoped("tenant");
-    let files = [
-        File::new("run.sh", "#!/bin/sh\n").unwrap().executable(true),
-        File::new("釉.bin", &b"\0\xff"[..]).unwrap(),
-    ];
-    let nameless = Package::new("Canal Lock", "---\ndescription: Locks.\n---\nOpen.\n").with_files(files);
-
-    let listing = list(&repository).await;
-    assert_eq!(keys(&listing), ["canal lock"]);
-    assert_eq!(listing.entries()[0].front_matter().unwrap().name(), "Canal Lock");
-    assert_eq!(get(&repository, "canal lock").await.unwrap(), nameless);
-    let history = repository.history(&repository.key_for("gone"), &cx()).await.unwrap();
-    assert_eq!(history[0].message.as_deref(), Some("First"));
-    change(&repository, "gone", Change::Restore(history[0].revision.clone())).await.unwrap();
-    assert_eq!(keys(&refresh(&repository, &listing).await.unwrap()), ["canal lock", "gone"]);
-    assert_eq!(get(&repository, "gone").await.unwrap(), skill("gone", "1"));
-}
-
 pub async fn limits_cost_only_the_skill_that_is_past_them(database: Database) {
     let repository = database.repository();
     let many = skill("many", "1").with_files(["a", "b"].map(|path| File::new(path, "").unwrap()));
     let long = skill("long", &"1".repeat(500));
     create_all(&repository, [many, long, skill("fine", "1")]).await;
-    let limited = |change: fn(&mut Limits)| {
-        let mut limits = Limits::default();
-        change(&mut limits);
-        Context::default().with_limits(limits)
-    };
     let tight = limited(|limits| (limits.skill_files, limits.skill_md_bytes) = (2, 200));
     let listing = repository.list(None, &tight).await.unwrap().unwrap();
     let entries: Vec<_> = listing.entries().iter().map(|entry| &**entry).collect();
