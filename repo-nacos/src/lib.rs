@@ -44,6 +44,11 @@ async fn side_by_side<T>(calls: Vec<impl Future<Output = Result<T>>>) -> Result<
     stream::iter(calls).buffered(CONCURRENT_REQUESTS).try_collect().await
 }
 
+/// Runs calls side by side, each to its end whatever becomes of the others. The results are in no order.
+async fn to_their_ends<T>(calls: Vec<impl Future<Output = T>>) -> Vec<T> {
+    stream::iter(calls).buffer_unordered(CONCURRENT_REQUESTS).collect().await
+}
+
 fn sorted_names(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
     names.into_iter().map(Into::into).collect::<BTreeSet<_>>().into_iter().collect()
 }

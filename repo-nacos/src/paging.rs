@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skillstack_core::{Error, ErrorKind, Result};
+use skillstack_core::{Error, ErrorKind, Limits, Result, backend::Limit};
 
 use crate::{NacosClient, client::Page};
 
@@ -10,6 +10,19 @@ const ATTEMPTS: usize = 6;
 const SMALLEST_PAGE: usize = 5;
 /// Ends a list that a server would go on with for ever.
 const MOST_ITEMS: usize = 2_000_000;
+/// How many items of a list of skills may be something else, such as drafts or other configs.
+const OTHER_ITEMS: usize = 10_000;
+
+/// Refuses a list by its length, before its items are read. `limits` are given for a list of skills.
+pub(crate) fn check_length(total: usize, limits: Option<&Limits>) -> Result<()> {
+    if let Some(limits) = limits {
+        limits.check(Limit::LayerSkills, total.saturating_sub(OTHER_ITEMS) as u64)?;
+    }
+    if total > MOST_ITEMS {
+        return Err(Error::new(ErrorKind::TooLarge, format!("the list has over {MOST_ITEMS} items")));
+    }
+    Ok(())
+}
 
 /// The items of one page, and how many the whole list has.
 pub(crate) struct Chunk<T> {
@@ -34,6 +47,7 @@ impl<T> Chunk<T> {
 pub(crate) async fn read_pages<T, Call>(
     client: &NacosClient,
     mut size: usize,
+    limits: Option<&Limits>,
     page: impl Fn(usize, usize) -> Call,
 ) -> Result<BTreeMap<String, T>>
 where
@@ -41,14 +55,12 @@ where
 {
     let mut may_grow = true;
     for _ in 0..ATTEMPTS {
-        match attempt(size, &page).await {
+        match attempt(size, limits, &page).await {
             Ok(Attempt::Whole(items)) => return Ok(items),
             // One page is one query, which no write can disturb.
             Ok(Attempt::Torn { total }) if may_grow => size += total,
             Ok(Attempt::Torn { .. }) => {}
-            Ok(Attempt::Endless) => {
-                return Err(Error::new(ErrorKind::TooLarge, format!("the list has over {MOST_ITEMS} items")));
-            }
+            Ok(Attempt::Refused(error)) => return Err(error),
             Err(error) if error.kind() == ErrorKind::TooLarge && size > SMALLEST_PAGE => {
                 (size, may_grow) = ((size / 10).max(SMALLEST_PAGE), false);
             }
@@ -61,10 +73,14 @@ where
 enum Attempt<T> {
     Whole(BTreeMap<String, T>),
     Torn { total: usize },
-    Endless,
+    Refused(Error),
 }
 
-async fn attempt<T, Call>(size: usize, page: &impl Fn(usize, usize) -> Call) -> Result<Attempt<T>>
+async fn attempt<T, Call>(
+    size: usize,
+    limits: Option<&Limits>,
+    page: &impl Fn(usize, usize) -> Call,
+) -> Result<Attempt<T>>
 where
     Call: Future<Output = Result<Chunk<(String, T)>>>,
 {
@@ -73,8 +89,8 @@ where
     loop {
         number += 1;
         let Chunk { total, items } = page(number, size).await?;
-        if total > MOST_ITEMS {
-            return Ok(Attempt::Endless);
+        if let Err(error) = check_length(total, limits) {
+            return Ok(Attempt::Refused(error));
         }
         let (before, listed) = (found.len(), items.len());
         found.extend(items);

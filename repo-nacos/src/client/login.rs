@@ -16,6 +16,7 @@ use super::{NacosClient, Reply, Request};
 /// Servers lock out an account that tries too often, so a refusal is not put to the test at once.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1);
 const DEFAULT_TOKEN_SECONDS: u64 = 3600;
+const LOGIN_REPLY_BYTES: u64 = 1 << 20;
 
 pub(super) struct Credentials {
     pub(super) user: String,
@@ -86,9 +87,10 @@ impl Session {
     async fn log_in(&self, client: &NacosClient) -> Result<Arc<Token>> {
         let Credentials { user, password } = &self.credentials;
         let form = [("username", user.as_str()), ("password", password.expose_secret())];
-        let mut reply = client.exchange(&Request::post("/v3/auth/user/login", &[], &form), None).await?;
+        let request = |route| Request::post(route, &[], &form).with_most_bytes(LOGIN_REPLY_BYTES);
+        let mut reply = client.exchange(&request("/v3/auth/user/login"), None).await?;
         if reply.lacks_route() {
-            reply = client.exchange(&Request::post("/v1/auth/users/login", &[], &form), None).await?;
+            reply = client.exchange(&request("/v1/auth/users/login"), None).await?;
         }
         // The Java server answers an unknown user with a 500.
         if reply.is_denied() || (reply.status.is_server_error() && reply.says(&unknown_user(user))) {

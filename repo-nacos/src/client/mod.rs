@@ -5,7 +5,7 @@ mod reply;
 mod transport;
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
     time::{Duration, Instant},
 };
 
@@ -13,7 +13,7 @@ use login::{Credentials, Session};
 pub(crate) use reply::{NOT_FOUND, Page, Reply};
 use skillstack_core::{Error, ErrorKind, Result, backend::retry};
 use tokio::sync::OnceCell;
-pub(crate) use transport::Request;
+pub(crate) use transport::{LARGEST_CONFIG, Request};
 use url::Url;
 
 use crate::source::wrong;
@@ -42,6 +42,8 @@ pub struct NacosClient {
     http: Http,
     fixed_dialect: Option<Dialect>,
     found_dialect: Arc<Mutex<Option<Dialect>>>,
+    /// Whether the latest list of configs showed the server to be r-nacos.
+    pub(crate) is_r_nacos: Arc<AtomicBool>,
 }
 
 /// Made on first use. It has no `Debug` of its own, because a host's client may hold secret headers.
@@ -74,6 +76,7 @@ impl NacosClient {
             http: Http::default(),
             fixed_dialect: None,
             found_dialect: Arc::default(),
+            is_r_nacos: Arc::default(),
         })
     }
 

@@ -122,6 +122,10 @@ impl Reply {
             _ if self.lacks_route() => {
                 (ErrorKind::Config, "lacks a route; check the port, the context path and the dialect")
             }
+            // These are the words of Tomcat and of nginx.
+            (400, _) if self.says("requires tls") || self.says("sent to https port") => {
+                (ErrorKind::Config, "speaks only TLS on this port; add `+https`")
+            }
             (300..=399, _) => {
                 (ErrorKind::Config, "redirects elsewhere; give the address that it redirects to")
             }

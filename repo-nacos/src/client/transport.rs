@@ -12,7 +12,7 @@ use url::{Host, form_urlencoded};
 use super::{NacosClient, Reply};
 
 /// The largest config that Nacos stores is 10 million characters.
-const DEFAULT_REPLY_BYTES: u64 = 32 << 20;
+pub(crate) const LARGEST_CONFIG: u64 = 32 << 20;
 /// An upload gets time for its size, as if the line were this slow.
 const SLOWEST_BYTES_PER_SECOND: u64 = 32 << 10;
 const TIMEOUTS_PER_REPLY: u32 = 12;
@@ -32,7 +32,7 @@ pub(crate) struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub(crate) fn get(route: &'static str, query: Pairs<'a>) -> Self {
-        let (most_bytes, held_for) = (DEFAULT_REPLY_BYTES, Duration::ZERO);
+        let (most_bytes, held_for) = (LARGEST_CONFIG, Duration::ZERO);
         Self { method: Method::GET, route, query, form: None, header: None, most_bytes, held_for }
     }
 
@@ -123,11 +123,18 @@ impl NacosClient {
         let error = error.without_url();
         let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
         let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
-        if cause.contains("certificate") {
-            let message = format!("Nacos at {} is not trusted: {cause}", self.address());
-            return Error::new(ErrorKind::Config, message);
-        }
-        self.unavailable(&format!("cannot be reached: {cause}"))
+        let what = if cause.contains("certificate") {
+            format!("is not trusted: {cause}")
+        } else if cause.contains("InvalidContentType") {
+            // This is what rustls makes of an answer in plain text.
+            "does not speak TLS on this port; give its TLS port, or leave out `+https`".to_owned()
+        } else if cause.contains("invalid HTTP version") {
+            "does not speak plain HTTP on this port; for TLS add `+https`, and do not give the gRPC port"
+                .to_owned()
+        } else {
+            return self.unavailable(&format!("cannot be reached: {cause}"));
+        };
+        Error::new(ErrorKind::Config, format!("Nacos at {} {what}", self.address()))
     }
 
     pub(crate) fn unavailable(&self, what: &str) -> Error {

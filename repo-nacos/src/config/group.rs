@@ -1,6 +1,9 @@
 //! The configs of one group, in either dialect.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{Arc, atomic::Ordering},
+};
 
 use bytes::Bytes;
 use md5::{Digest as _, Md5};
@@ -36,8 +39,11 @@ impl From<String> for Config {
     }
 }
 
-/// Configs by data id.
-pub(super) type Configs = BTreeMap<String, Config>;
+/// Takes what is needed from a config, given with its data id, as soon as that arrives. So a group
+/// is never held whole, whatever others have put into it.
+pub(super) trait Keep<T>: Fn(&str, Config) -> T + Clone + Send + Sync + 'static {}
+
+impl<T, F: Fn(&str, Config) -> T + Clone + Send + Sync + 'static> Keep<T> for F {}
 
 #[derive(Debug, Clone)]
 pub(super) struct Group {
@@ -73,7 +79,9 @@ impl Group {
     /// A config as the database has it.
     pub(super) async fn stored(&self, id: &str) -> Result<Option<Config>> {
         let content = match self.dialect().await? {
-            // Of the v1 routes, only the list reads the database.
+            // r-nacos has no cache that could lag, and walks the whole group for any list.
+            Dialect::V1 if self.client.is_r_nacos.load(Ordering::Relaxed) => self.cached(id).await?,
+            // Of Java's v1 routes, only the list reads the database.
             Dialect::V1 => (self.page(id, 1, FEW).await?.items.into_iter())
                 .find(|item| item.data_id == id)
                 .and_then(|item| item.content),
@@ -83,17 +91,30 @@ impl Group {
     }
 
     /// Those of these configs that exist, as the database has them, in as few requests as make sense.
-    pub(super) async fn stored_many(&self, ids: &[&str]) -> Result<Configs> {
-        if ids.len() > FEW && ids.len() * CONFIGS_PER_REQUEST >= self.count().await? {
-            let mut all = self.all().await?;
-            return Ok(ids.iter().filter_map(|id| all.remove_entry(*id)).collect());
+    pub(super) async fn stored_many<T: Send + 'static>(
+        &self,
+        ids: &[&str],
+        keep: impl Keep<T>,
+    ) -> Result<BTreeMap<String, T>> {
+        if ids.len() <= FEW || ids.len() * CONFIGS_PER_REQUEST < self.count().await? {
+            return self.stored_each(ids, keep).await;
         }
-        self.stored_each(ids).await
+        let wanted: Arc<HashSet<String>> = Arc::new(ids.iter().map(|id| (*id).to_owned()).collect());
+        let all =
+            self.all(None, move |id: &str, config| wanted.contains(id).then(|| keep(id, config))).await?;
+        Ok(all.into_iter().filter_map(|(id, kept)| Some((id, kept?))).collect())
     }
 
-    pub(super) async fn stored_each(&self, ids: &[&str]) -> Result<Configs> {
-        let configs = side_by_side(ids.iter().map(|id| self.stored(id)).collect()).await?;
-        Ok(ids.iter().zip(configs).filter_map(|(id, config)| Some(((*id).to_owned(), config?))).collect())
+    pub(super) async fn stored_each<T>(
+        &self,
+        ids: &[&str],
+        keep: impl Keep<T>,
+    ) -> Result<BTreeMap<String, T>> {
+        let keep = &keep;
+        let calls = ids.iter().map(|&id| async move {
+            Ok(self.stored(id).await?.map(|config| (id.to_owned(), keep(id, config))))
+        });
+        Ok(side_by_side(calls.collect()).await?.into_iter().flatten().collect())
     }
 
     async fn get_v3(&self, route: &'static str, id: &str) -> Result<Option<String>> {

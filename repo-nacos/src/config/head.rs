@@ -39,6 +39,7 @@ pub(super) struct Line {
     /// The head is about to be deleted. Nacos has a conditional write, but no conditional delete.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) removed: bool,
+    /// The text has escapes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) esc: bool,
 }
@@ -68,7 +69,10 @@ impl Head {
         let is_last = after.trim().is_empty();
         let mut line: Line = match parse_line(line) {
             Ok(line) => line,
-            Err(error) if is_last => return Err(error),
+            // Text may quote something like our line, but a newer writer's line is never taken for text.
+            Err(error) if is_last || versions(line).is_ok_and(|(versions, _)| versions.oldest > FORMAT) => {
+                return Err(error);
+            }
             Err(_) => return Ok(plain()),
         };
         // People add text at the end of a config, below the line.
@@ -150,7 +154,7 @@ pub(super) fn split(content: &str) -> Option<(&str, &str, &str)> {
     Some((&before[..before.len() - usize::from(is_converted)], line, after))
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Versioned<T> {
     oldest: u32,
     #[serde(flatten)]
@@ -170,17 +174,51 @@ pub(super) fn render_line(fields: &impl Serialize) -> String {
     format!("{line} {CLOSING}")
 }
 
-pub(super) fn parse_line<T: DeserializeOwned>(line: &str) -> Result<T> {
+/// The oldest formats whose code can read and write what a line belongs to.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Versions {
+    #[serde(skip)]
+    format: u32,
+    oldest: u32,
+    #[serde(default)]
+    oldest_writer: u32,
+}
+
+impl Versions {
+    fn check(&self, oldest: u32, act: &str) -> Result<()> {
+        if oldest <= FORMAT {
+            return Ok(());
+        }
+        let message = format!(
+            "the skill is stored in format {}, which this skillstack (format {FORMAT}) cannot {act}; upgrade skillstack",
+            self.format
+        );
+        Err(Error::new(ErrorKind::Damaged, message))
+    }
+}
+
+/// A line's versions, and its JSON.
+fn versions(line: &str) -> Result<(Versions, &str)> {
     let inside = line.trim().strip_prefix(OPENING).and_then(|rest| rest.strip_suffix(CLOSING));
     let (format, json) = inside.and_then(|inside| inside.split_once(' ')).ok_or_else(garbled_line)?;
-    let format: u32 = format.parse().map_err(|_| garbled_line())?;
-    let versioned: Versioned<serde_json::Value> = serde_json::from_str(json).map_err(|_| garbled_line())?;
-    if versioned.oldest > FORMAT {
-        let message =
-            format!("the skill is stored in format {format}, and this reads {FORMAT}; upgrade skillstack");
-        return Err(Error::new(ErrorKind::Damaged, message));
+    let format = format.parse().map_err(|_| garbled_line())?;
+    let versions = serde_json::from_str(json).map_err(|_| garbled_line())?;
+    Ok((Versions { format, ..versions }, json))
+}
+
+pub(super) fn parse_line<T: DeserializeOwned>(line: &str) -> Result<T> {
+    let (versions, json) = versions(line)?;
+    versions.check(versions.oldest, "read")?;
+    serde_json::from_str(json).map_err(|_| garbled_line())
+}
+
+/// Refuses a config of a newer format that this code must not replace, delete or clean up after.
+pub(super) fn check_writable(content: &str) -> Result<()> {
+    match split(content).map(|(_, line, _)| versions(line)) {
+        Some(Ok((versions, _))) => versions.check(versions.oldest.max(versions.oldest_writer), "write"),
+        _ => Ok(()),
     }
-    serde_json::from_value(versioned.fields).map_err(|_| garbled_line())
 }
 
 fn garbled_line() -> Error {
@@ -258,6 +296,16 @@ mod tests {
             let parsed = Head::parse(&edited).unwrap();
             assert_eq!((parsed.text, &parsed.line.folder), (text.into(), &written.line.folder));
         }
+    }
+
+    #[test]
+    fn a_newer_format_can_forbid_writing_alone() {
+        let content = |json| format!("text\n{OPENING}7 {json} -->\nadded in the console");
+        assert_eq!(check_writable(&content(r#"{"oldest":1}"#)), Ok(()));
+        let readable = content(r#"{"oldest":1,"oldestWriter":2}"#);
+        assert!(Head::parse(&readable).is_ok() && check_writable(&readable).is_err());
+        let unreadable = content(r#"{"oldest":2}"#);
+        assert!(Head::parse(&unreadable).is_err() && check_writable(&unreadable).is_err());
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! Bytes stored as runs of base64 configs, which are written once and never changed.
 
 use std::{
+    collections::{BTreeMap, HashMap},
     ops::{Range, RangeInclusive},
+    sync::Mutex,
     time::{Duration, SystemTime},
 };
 
@@ -11,10 +13,12 @@ use serde::{Deserialize, Serialize};
 use skillstack_core::{Digest, Error, ErrorKind, Result, backend::retry};
 
 use super::{NacosRepository, damaged, is_data_id};
-use crate::side_by_side;
+use crate::{client::lock, to_their_ends};
 
 /// The largest size keeps a request under the 2 MB that the Java server takes.
 pub(super) const PART_BYTES: RangeInclusive<usize> = 1024..=1 << 20;
+/// Text up to this long, such as a list of some 15 files, lies in the head and needs no part.
+const INLINE_BYTES: usize = 2048;
 
 /// The runs of parts that a generation can have.
 #[derive(Debug, Clone, Copy)]
@@ -59,6 +63,9 @@ pub(super) struct Blob {
     pub(super) part_bytes: usize,
     pub(super) size: u64,
     pub(super) sha256: Digest,
+    /// The bytes themselves, in place of parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) text: Option<String>,
 }
 
 impl Blob {
@@ -68,7 +75,14 @@ impl Blob {
             part_bytes,
             size: bytes.len() as u64,
             sha256: Digest::of(bytes),
+            text: None,
         }
+    }
+
+    /// Takes in the bytes that it describes if they are short text, or else gives their parts.
+    pub(super) fn hold_or_cut(&mut self, series: Series, bytes: &Bytes) -> Vec<(String, Bytes)> {
+        self.text = str::from_utf8(bytes).ok().filter(|text| text.len() <= INLINE_BYTES).map(str::to_owned);
+        if self.text.is_some() { Vec::new() } else { self.cut(series, bytes) }
     }
 
     pub(super) fn part_id(&self, series: Series, number: usize) -> String {
@@ -81,7 +95,7 @@ impl Blob {
     }
 
     /// The parts that hold a range of a series: each one's data id, and the range within it.
-    pub(super) fn locate(&self, series: Series, range: Range<u64>) -> Result<Vec<(String, Range<usize>)>> {
+    pub(super) fn locate(&self, series: Series, range: Range<u64>) -> Result<Vec<Piece>> {
         if self.part_bytes < *PART_BYTES.start() || !is_data_id(&self.generation) {
             return Err(damaged("the config's `skill-files` line names impossible parts"));
         }
@@ -104,16 +118,44 @@ impl Blob {
     }
 }
 
-/// Joins ranges of parts, and checks the result.
+/// A part's data id, and a range within it.
+pub(super) type Piece = (String, Range<usize>);
+
+/// Joins pieces, and checks the result.
 pub(super) fn join<'a>(
-    pieces: impl IntoIterator<Item = Result<(&'a Bytes, Range<usize>)>>,
+    pieces: impl IntoIterator<Item = Result<&'a [u8]>>,
     sha256: Option<Digest>,
 ) -> Result<Bytes> {
-    let mismatch = || damaged("a part does not hold what was written to it");
-    let slices =
-        pieces.into_iter().map(|piece| piece.and_then(|(part, range)| part.get(range).ok_or_else(mismatch)));
-    let bytes = slices.collect::<Result<Vec<_>>>()?.concat();
+    let bytes = pieces.into_iter().collect::<Result<Vec<_>>>()?.concat();
     if sha256.is_some_and(|sha256| sha256 != Digest::of(&bytes)) { Err(mismatch()) } else { Ok(bytes.into()) }
+}
+
+fn mismatch() -> Error {
+    damaged("a part does not hold what was written to it")
+}
+
+/// The pieces that were fetched, and why the others were not.
+#[derive(Default)]
+pub(super) struct Fetched {
+    pieces: HashMap<Piece, Vec<u8>>,
+    /// By generation.
+    failures: HashMap<String, Error>,
+    outage: Option<Error>,
+}
+
+impl Fetched {
+    pub(super) fn get(&self, piece: &Piece) -> Result<&[u8]> {
+        let failure = || self.failure(&piece.0).cloned().unwrap_or_else(mismatch);
+        self.pieces.get(piece).map(Vec::as_slice).ok_or_else(failure)
+    }
+
+    fn failure(&self, id: &str) -> Option<&Error> {
+        self.failures.get(generation_of(id)).or(self.outage.as_ref())
+    }
+}
+
+fn generation_of(id: &str) -> &str {
+    id.rsplit_once('.').map_or(id, |(generation, _)| generation)
 }
 
 impl NacosRepository {
@@ -121,18 +163,49 @@ impl NacosRepository {
         self.parts.put(id, &URL_SAFE_NO_PAD.encode(part)).await
     }
 
-    pub(super) async fn part(&self, id: &str) -> Result<Bytes> {
+    async fn part(&self, id: &str) -> Result<Vec<u8>> {
         let text = self.unchanging(id).await?.ok_or_else(|| damaged(&format!("the part {id} is missing")))?;
-        let bytes =
-            URL_SAFE_NO_PAD.decode(text.trim()).map_err(|_| damaged(&format!("the part {id} is garbled")))?;
-        Ok(bytes.into())
+        URL_SAFE_NO_PAD.decode(text.trim()).map_err(|_| damaged(&format!("the part {id} is garbled")))
+    }
+
+    /// Fetches each part once, and keeps only the pieces of it. Once a part fails, the others of its
+    /// generation are not asked for; once the server is silent, none is.
+    pub(super) async fn fetch(&self, pieces: Vec<&Piece>) -> Fetched {
+        let mut wanted: BTreeMap<&str, Vec<&Piece>> = BTreeMap::new();
+        for piece in pieces {
+            wanted.entry(&piece.0).or_default().push(piece);
+        }
+        let fetched = Mutex::new(Fetched::default());
+        let shared = &fetched;
+        let calls = wanted.into_iter().map(|(id, pieces)| async move {
+            if lock(shared).failure(id).is_some() {
+                return;
+            }
+            let part = self.part(id).await;
+            let mut fetched = lock(shared);
+            match part {
+                Ok(part) => fetched.pieces.extend(
+                    pieces
+                        .into_iter()
+                        .filter_map(|piece| Some((piece.clone(), part.get(piece.1.clone())?.to_vec()))),
+                ),
+                Err(error) if error.kind() == ErrorKind::Unavailable => fetched.outage = Some(error),
+                Err(error) => drop(fetched.failures.insert(generation_of(id).to_owned(), error)),
+            }
+        });
+        to_their_ends(calls.collect()).await;
+        std::mem::take(&mut *lock(&fetched))
     }
 
     /// All of a blob, whose size the caller has checked.
     pub(super) async fn blob(&self, blob: &Blob, series: Series) -> Result<Bytes> {
+        if let Some(text) = &blob.text {
+            let whole = Some(text.as_bytes()).filter(|bytes| bytes.len() as u64 == blob.size);
+            return join([whole.ok_or_else(mismatch)], Some(blob.sha256));
+        }
         let pieces = blob.locate(series, 0..blob.size)?;
-        let parts = side_by_side(pieces.iter().map(|(id, _)| self.part(id)).collect()).await?;
-        join(parts.iter().zip(pieces).map(|(part, (_, range))| Ok((part, range))), Some(blob.sha256))
+        let (fetched, sha256) = (self.fetch(pieces.iter().collect()).await, blob.sha256);
+        blocking::unblock(move || join(pieces.iter().map(|piece| fetched.get(piece)), Some(sha256))).await
     }
 
     /// A config of the parts' group that is never rewritten, so that a cache can only be late with it.

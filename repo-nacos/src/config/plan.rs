@@ -7,9 +7,9 @@ use skillstack_core::{
 };
 
 use super::{
-    NacosRepository,
+    LONGEST_FOLDER_NAME, NacosRepository,
     group::Config,
-    head::{Head, Line},
+    head::{Head, Line, check_writable},
     parts::{Blob, Series, new_generation},
     read::index_of,
 };
@@ -45,6 +45,7 @@ impl NacosRepository {
         current: Option<&Config>,
         cx: &Context,
     ) -> Result<Option<Plan>> {
+        current.map_or(Ok(()), |config| check_writable(&config.content))?;
         write.check_expectation(revision_of(current).as_ref())?;
         let (key, generation) = (write.key.clone(), new_generation(write.key.as_str()));
         let head = current.map_or_else(|| Ok(Head::default()), |config| Head::parse(&config.content));
@@ -62,6 +63,11 @@ impl NacosRepository {
                 self.edited(write, head.as_ref().map_err(Error::clone)?, cx).await?
             }
         };
+        if target.package.folder_name().len() > LONGEST_FOLDER_NAME {
+            let message =
+                format!("the name of a skill's folder must be at most {LONGEST_FOLDER_NAME} bytes long");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
         if let (Ok(head), Expect::Revision(_)) = (&head, &write.expect) {
             if target.kept.is_none() && self.has_files(&key, head, &target.package, cx).await {
                 target.kept.clone_from(&head.line.files);
@@ -150,9 +156,9 @@ fn lay_out(key: &Key, generation: String, target: Target, part_bytes: usize, lim
     if head.line.files.is_none() && !package.files().is_empty() {
         let index = index_of(package.files());
         let joined = package.files().iter().map(|file| &*file.bytes).collect::<Vec<_>>().concat();
-        let blob = Blob::new(&generation, part_bytes, &index);
+        let mut blob = Blob::new(&generation, part_bytes, &index);
         parts.extend(blob.cut(Series::Files, &joined.into()));
-        parts.extend(blob.cut(Series::Index, &index));
+        parts.extend(blob.hold_or_cut(Series::Index, &index));
         head.line.files = Some(blob);
     }
     if folder_name(key, &head) != package.folder_name() {

@@ -1,12 +1,8 @@
 //! Loading a skill and reading its files.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    ops::Range,
-};
+use std::{collections::HashMap, ops::Range};
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use skillstack_core::{
     Digest, Error, ErrorKind, File, FilePath, Result,
@@ -18,9 +14,11 @@ use super::{
     group::Config,
     head::Head,
     head_id,
-    parts::{Blob, Series, join},
+    parts::{Blob, Piece, Series, join},
 };
-use crate::CONCURRENT_REQUESTS;
+
+/// More than a list needs for a file whose path has 16 folders, each with a name of the greatest length.
+const LISTED_BYTES_PER_FILE: u64 = 18 * 256;
 
 /// The stored list of a skill's files, in the order in which their bytes are joined.
 #[derive(Serialize, Deserialize)]
@@ -114,6 +112,7 @@ impl NacosRepository {
         index: Option<&Blob>,
         cx: &Context,
     ) -> Result<Manifest> {
+        cx.limits().check(Limit::SkillFiles, index.map_or(0, |index| index.size / LISTED_BYTES_PER_FILE))?;
         let (mut files, mut handle) = (Vec::new(), Handle::default());
         if let Some(index) = index {
             // However low the limit on files is set, a list of ordinary size is read.
@@ -177,39 +176,20 @@ impl NacosRepository {
         .collect()
     }
 
-    /// Fetches each part once, however many of the files it holds.
     async fn fetch_files(&self, files: &[(&Manifest, &FileInfo)], cx: &Context) -> Vec<Result<Bytes>> {
-        let plans: Vec<_> =
+        let plans: Vec<Result<_>> =
             files.iter().map(|(manifest, file)| Ok((pieces_of(manifest, file, cx)?, file.sha256))).collect();
-        let ids: BTreeSet<&String> =
-            plans.iter().flatten().flat_map(|(pieces, _)| pieces).map(|(id, _)| id).collect();
-        let fetches: Vec<_> =
-            ids.into_iter().map(|id| async move { (id.clone(), self.part(id).await) }).collect();
-        let mut fetches = stream::iter(fetches).buffer_unordered(CONCURRENT_REQUESTS);
-        let (mut parts, mut outage) = (HashMap::new(), None);
-        while let Some((id, part)) = fetches.next().await {
-            match part {
-                // The remaining parts would each wait for the same silent server.
-                Err(error) if error.kind() == ErrorKind::Unavailable => {
-                    outage = Some(error);
-                    break;
-                }
-                part => drop(parts.insert(id, part)),
-            }
-        }
-        drop(fetches);
-        let outage = Err(outage.unwrap_or_else(|| damaged("a part is missing")));
+        let fetched = self.fetch(plans.iter().flatten().flat_map(|(pieces, _)| pieces).collect()).await;
         blocking::unblock(move || {
-            let piece =
-                |(id, range)| Ok((parts.get(&id).unwrap_or(&outage).as_ref().map_err(Error::clone)?, range));
-            let file = |(pieces, sha256): (Vec<_>, _)| join(pieces.into_iter().map(piece), sha256);
-            plans.into_iter().map(|plan: Result<_>| plan.and_then(file)).collect()
+            let file =
+                |(pieces, sha256): (Vec<_>, _)| join(pieces.iter().map(|piece| fetched.get(piece)), sha256);
+            plans.into_iter().map(|plan| plan.and_then(file)).collect()
         })
         .await
     }
 }
 
-fn pieces_of(manifest: &Manifest, file: &FileInfo, cx: &Context) -> Result<Vec<(String, Range<usize>)>> {
+fn pieces_of(manifest: &Manifest, file: &FileInfo, cx: &Context) -> Result<Vec<Piece>> {
     let missing = || Error::new(ErrorKind::NotFound, format!("there is no file `{}`", file.path));
     let locations = manifest.handle.get::<Locations>().ok_or_else(missing)?;
     let range = locations.ranges.get(&file.path).ok_or_else(missing)?;

@@ -1,8 +1,11 @@
 //! Writes. Parts and history go first; publishing the head is the commit.
 
-use std::{collections::BTreeSet, sync::OnceLock, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Mutex, OnceLock},
+    time::Duration,
+};
 
-use futures_util::{StreamExt, stream};
 use skillstack_core::{
     Error, ErrorKind, Result,
     backend::{
@@ -20,7 +23,7 @@ use super::{
     read::at,
     watch::Written,
 };
-use crate::{CONCURRENT_REQUESTS, side_by_side};
+use crate::{client::lock, side_by_side, to_their_ends};
 
 /// Leaves room for a generation and a part's number in the 255 bytes of a data id.
 const LONGEST_KEY: usize = 215;
@@ -47,26 +50,28 @@ impl SkillWriter for NacosRepository {
         }
         let _guards = lock_all(names).await;
 
-        let current = self.heads.stored_many(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        let current = self.heads_now(ids.iter().map(String::as_str).collect()).await?;
         let steps = || batch.iter().zip(&ids).map(|(write, id)| (write, id, current.get(id)));
-        let plans = steps()
-            .map(|(write, _, old)| async move { self.plan(write, old, cx).await.map_err(at(&write.key)) });
-        let plans = side_by_side(plans.collect()).await?;
-
-        // A failure lets the writes in flight finish, and starts no more.
-        let failure = &OnceLock::new();
-        let writes = steps().zip(plans).map(|((write, id, old), plan)| async move {
-            let plan = plan.filter(|_| failure.get().is_none())?;
-            let applied = self.apply(&write.key, old, plan, cx).await;
-            Some((id.clone(), applied.map_err(|error| failure.set(at(&write.key)(error))).ok()?))
+        let plans = steps().map(|(write, id, old)| async move {
+            let plan = self.plan(write, old, cx).await.map_err(at(&write.key))?;
+            Ok(plan.map(|plan| (Target { key: &write.key, id, old }, plan)))
         });
-        let writes: Vec<_> = writes.collect();
-        let done: Vec<_> = stream::iter(writes).buffer_unordered(CONCURRENT_REQUESTS).collect().await;
-        let written: Written = done.into_iter().flatten().collect();
+        let plans = side_by_side(plans.collect()).await?.into_iter().flatten();
+
+        let (removals, mut first): (Vec<_>, Vec<_>) = plans.partition(|(_, plan)| plan.head.line.removed);
+        // One skill goes ahead, which shows what kind of server this is and whether it stores anything.
+        let rest = first.split_off(first.len().min(1));
+        let outcome = Outcome::default();
+        self.apply(first, &outcome, cx).await;
+        self.apply(rest, &outcome, cx).await;
+        // A head that marks a removal must be deleted at once, so it does not wait for others.
+        to_their_ends(removals.into_iter().map(|one| self.apply(vec![one], &outcome, cx)).collect()).await;
+
+        let written = std::mem::take(&mut *lock(&outcome.written));
         if !written.is_empty() {
             self.announce(written.clone()).await;
         }
-        if let Some(error) = failure.get() {
+        if let Some(error) = outcome.failure.get() {
             return Err(error.clone());
         }
         let revision = |(_, id, old)| match written.get::<String>(id) {
@@ -97,17 +102,66 @@ fn checked_id(key: &Key) -> Result<String> {
     Err(Error::new(ErrorKind::Invalid, message).at_path(key.as_str()))
 }
 
+/// The head that a write replaces.
+#[derive(Clone, Copy)]
+struct Target<'a> {
+    key: &'a Key,
+    id: &'a str,
+    old: Option<&'a Config>,
+}
+
+/// A head that the server has accepted.
+struct Published<'a> {
+    target: Target<'a>,
+    md5: String,
+    /// The data id of the copy of the old head.
+    copy: Option<String>,
+    is_removal: bool,
+}
+
+/// What has become of a batch so far. A failure lets the writes in flight finish, and starts no more.
+#[derive(Default)]
+struct Outcome {
+    written: Mutex<Written>,
+    failure: OnceLock<Error>,
+}
+
+impl Outcome {
+    fn note<T>(&self, target: Target<'_>, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.failure.set(at(target.key)(error))).ok()
+    }
+}
+
 impl NacosRepository {
-    /// Carries out a plan, and gives the new head's MD5, or `None` for a removal.
-    async fn apply(
-        &self,
-        key: &Key,
-        old: Option<&Config>,
-        plan: Plan,
-        cx: &Context,
-    ) -> Result<Option<String>> {
-        let Plan { generation, parts, mut head } = plan;
-        let id = head_id(key);
+    async fn heads_now(&self, ids: Vec<&str>) -> Result<BTreeMap<String, Config>> {
+        self.heads.stored_many(&ids, |_: &str, config| config).await
+    }
+
+    /// Publishes each plan, and then reads all of their heads back together.
+    async fn apply(&self, plans: Vec<(Target<'_>, Plan)>, outcome: &Outcome, cx: &Context) {
+        let publications = plans.into_iter().map(|(target, plan)| async move {
+            let plan = outcome.failure.get().is_none().then_some(plan)?;
+            let published = outcome.note(target, self.publish(target, plan, cx).await)?;
+            let md5 = (!published.is_removal).then(|| published.md5.clone());
+            lock(&outcome.written).insert(target.id.to_owned(), md5);
+            Some(published)
+        });
+        let published: Vec<_> = to_their_ends(publications.collect()).await.into_iter().flatten().collect();
+        let Some(first) = published.first() else { return };
+        let heads = self.heads_now(published.iter().map(|it| it.target.id).collect()).await;
+        let Some(heads) = &outcome.note(first.target, heads) else { return };
+        let endings = published.iter().map(|it| async move {
+            if outcome.note(it.target, self.confirm(it, heads.get(it.target.id)).await) == Some(true)
+                && let Err(error) = self.tidy_up(it).await
+            {
+                tracing::warn!(%error, "the skill was written, but tidying up after it failed");
+            }
+        });
+        to_their_ends(endings.collect()).await;
+    }
+
+    async fn publish<'a>(&self, target: Target<'a>, plan: Plan, cx: &Context) -> Result<Published<'a>> {
+        let (Target { key, id, old }, Plan { generation, parts, mut head }) = (target, plan);
         side_by_side(parts.iter().map(|(id, part)| self.put_part(id, part)).collect()).await?;
         let copy = self.keep_in_history(key, old, &generation).await?;
         if let (Some(old), Some(copy), true) = (old, &copy, head.line.removed) {
@@ -116,7 +170,7 @@ impl NacosRepository {
         head.line.prev.clone_from(&copy);
         let new = Config::from(head.render());
 
-        if let Err(error) = self.commit(&id, old, &new).await {
+        if let Err(error) = self.commit(id, old, &new).await {
             if error.kind() == ErrorKind::Conflict {
                 // No head will name these. If deleting them fails, a clean-up finds them.
                 let unused = parts.iter().map(|(id, _)| id).chain(&copy);
@@ -124,22 +178,14 @@ impl NacosRepository {
             }
             return Err(error);
         }
-        let is_in_place = self.confirm(&id, old, &new).await?;
+        Ok(Published { target, md5: new.md5, copy, is_removal: head.line.removed })
+    }
 
-        // The write is done. What follows only tidies, and readers cope without it.
-        let tidied = async {
-            if let (Some(copy), true) = (&copy, is_in_place) {
-                self.mark_latest(key, copy).await?;
-                if head.line.removed {
-                    self.heads.delete(&id).await?;
-                }
-            }
-            Ok::<_, Error>(())
-        };
-        if let Err(error) = tidied.await {
-            tracing::warn!(%error, "the skill was written, but tidying up after it failed");
-        }
-        Ok((!head.line.removed).then_some(new.md5))
+    /// What follows a write that is done. Readers cope without it.
+    async fn tidy_up(&self, published: &Published<'_>) -> Result<()> {
+        let Some(copy) = &published.copy else { return Ok(()) };
+        self.mark_latest(published.target.key, copy).await?;
+        if published.is_removal { self.heads.delete(published.target.id).await } else { Ok(()) }
     }
 
     /// Publishes `new` in place of `old`. `Conflict` means that it was surely not published.
@@ -199,8 +245,9 @@ impl NacosRepository {
         }
     }
 
-    /// Reads the head back. `false` if a later write has replaced it already.
-    async fn confirm(&self, id: &str, old: Option<&Config>, new: &Config) -> Result<bool> {
+    /// Judges the head that was read back. `false` if a later write has replaced it already.
+    async fn confirm(&self, published: &Published<'_>, seen: Option<&Config>) -> Result<bool> {
+        let Target { id, old, .. } = published.target;
         let md5_of = |config: Option<&Config>| config.map(|config| config.md5.clone());
         let moved = || async {
             let now = self.heads.stored(id).await?;
@@ -209,15 +256,19 @@ impl NacosRepository {
             }
             Ok(now)
         };
-        let Some(now) = retry(moved, |error| error.kind() == ErrorKind::Io).await? else { return Ok(false) };
-        if now.md5 == new.md5 {
+        let now = if md5_of(seen) == md5_of(old) {
+            retry(moved, |error| error.kind() == ErrorKind::Io).await?
+        } else {
+            seen.cloned()
+        };
+        let Some(now) = now else { return Ok(false) };
+        if now.md5 == published.md5 {
             return Ok(true);
         }
         // A head that follows the old one, not ours, has overwritten ours without compare-and-set.
-        let prev_of = |config: &Config| Head::parse(&config.content).ok().and_then(|head| head.line.prev);
-        let is_rival = match prev_of(&now) {
+        let is_rival = match Head::parse(&now.content).ok().and_then(|head| head.line.prev) {
             None => old.is_none(),
-            Some(copy) if Some(&copy) == prev_of(new).as_ref() => false,
+            Some(copy) if Some(&copy) == published.copy.as_ref() => false,
             Some(copy) => self.copy(&copy).await?.is_some_and(|copy| Some(copy.head.md5) == md5_of(old)),
         };
         if is_rival { Err(lost_race()) } else { Ok(false) }

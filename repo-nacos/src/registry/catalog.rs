@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
-use skillstack_core::{Error, ErrorKind, Result};
+use skillstack_core::{Error, ErrorKind, Limits, Result};
 
 use super::{NacosRegistry, Release};
 use crate::{
@@ -61,7 +61,7 @@ impl Item {
 
 impl NacosRegistry {
     /// By name. A skill on offer may still turn out not to exist.
-    pub(super) async fn offers(&self) -> Result<BTreeMap<String, Offer>> {
+    pub(super) async fn offers(&self, limits: &Limits) -> Result<BTreeMap<String, Offer>> {
         let settings = &self.settings;
         let undated = |name: &String| {
             (name.clone(), Offer { release: settings.release_of(name).clone(), updated: None })
@@ -70,11 +70,11 @@ impl NacosRegistry {
             return Ok(names.iter().map(undated).collect());
         }
         let is_closed = |error: &Error| matches!(error.kind(), ErrorKind::Denied | ErrorKind::Config);
-        let mut offers: BTreeMap<_, _> = match self.items(ADMIN_LIST).await {
+        let mut offers: BTreeMap<_, _> = match self.items(ADMIN_LIST, limits).await {
             Ok(items) => (items.into_iter())
                 .filter_map(|(name, item)| item.offer(settings.release_of(&name)).map(|offer| (name, offer)))
                 .collect(),
-            Err(refusal) if is_closed(&refusal) => match self.items(CLIENT_SEARCH).await {
+            Err(refusal) if is_closed(&refusal) => match self.items(CLIENT_SEARCH, limits).await {
                 // The search reads an index that is updated late, so its times prove nothing.
                 Ok(items) => items.keys().map(undated).collect(),
                 Err(error) if error.kind() == ErrorKind::Config => return Err(refusal),
@@ -89,9 +89,9 @@ impl NacosRegistry {
         Ok(offers)
     }
 
-    async fn items(&self, route: &'static str) -> Result<BTreeMap<String, Item>> {
+    async fn items(&self, route: &'static str, limits: &Limits) -> Result<BTreeMap<String, Item>> {
         let client = &self.settings.client;
-        read_pages(client, PAGE_SIZE, |number, size| async move {
+        read_pages(client, PAGE_SIZE, Some(limits), |number, size| async move {
             let (number, size) = (number.to_string(), size.to_string());
             let query = [("namespaceId", client.namespace()), ("pageNo", &number), ("pageSize", &size)];
             let reply = self.with_registry(client.send(&Request::get(route, &query)).await?)?;

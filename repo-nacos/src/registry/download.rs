@@ -4,7 +4,7 @@ use bytes::Bytes;
 use reqwest::StatusCode;
 use skillstack_core::{
     Error, ErrorKind, Result,
-    backend::{Context, FileInfo, Manifest, Stamp},
+    backend::{Context, FileInfo, Limit, Manifest, Stamp},
     tree::{self, ROOT_KEY, Source},
     zip::Zip,
 };
@@ -92,7 +92,11 @@ impl NacosRegistry {
             .send(&Request::get("/v3/client/ai/skills", &query).with_most_bytes(most_bytes))
             .await
         {
-            Err(error) if error.kind() == ErrorKind::TooLarge => return Ok(Download::Unusable(error)),
+            Err(error) if error.kind() == ErrorKind::TooLarge => {
+                return Ok(Download::Unusable(
+                    cx.limits().check(Limit::SkillBytes, most_bytes).err().unwrap_or(error),
+                ));
+            }
             // A permission can name single skills.
             Err(error) if error.kind() == ErrorKind::Denied => return Ok(Download::Failed(error)),
             reply => self.with_registry(reply?)?,

@@ -169,7 +169,7 @@ impl SkillRepository for NacosRegistry {
     }
 
     async fn list(&self, last: Option<&Listing>, cx: &Context) -> Result<Option<Listing>> {
-        let offers = self.offers().await?;
+        let offers = self.offers(cx.limits()).await?;
         cx.limits().check(Limit::LayerSkills, offers.len() as u64)?;
         let earlier = |name: &str| last.and_then(|last| last.get(name));
         let calls = offers.iter().map(|(name, offer)| self.examine(name, offer, earlier(name), cx));

@@ -122,6 +122,15 @@ async fn a_wrong_path_dialect_or_server_is_a_wrong_setting() {
 }
 
 #[tokio::test]
+async fn tls_on_a_plain_port_and_the_reverse_are_named() {
+    let fake = Fake::start(Version::V2_5).await;
+    let secure = NacosRepository::from_url(&format!("nacos+https://127.0.0.1:{}/skills", fake.port)).unwrap();
+    assert_fails(list(&secure).await, ErrorKind::Config, "does not speak TLS on this port");
+    fake.intercept(|_, _| answer(400, "Bad Request\r\nThis combination of host and port requires TLS.\r\n"));
+    assert_fails(list(&fake.repository()).await, ErrorKind::Config, "add `+https`");
+}
+
+#[tokio::test]
 async fn an_upgraded_server_is_followed() {
     let fake = Fake::start(Version::V2_5).await;
     let repository = fake.repository();

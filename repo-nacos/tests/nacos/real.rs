@@ -1,16 +1,13 @@
 //! Against r-nacos, with a login.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use axum::{Router, body::to_bytes, extract::Request};
 use skillstack_core::{
-    ErrorKind, File, Layer, LayerState, MemoryRepository, SkillStack,
+    ErrorKind, File, Layer, LayerState, MemoryRepository, SaveOptions, SkillStack,
     backend::{Change, Context, Revision, SkillWriter, Write},
 };
 use skillstack_nacos::{NacosRegistry, NacosRepository};
@@ -31,17 +28,33 @@ fn open(source: &str) -> NacosRepository {
     NacosRepository::from_url(source).unwrap()
 }
 
+/// Logs in, and gives a way to publish any config: by what follows the group's name, data id and content.
+pub async fn console(source: &str) -> impl AsyncFn(&str, &str, &str) + use<> {
+    let (url, http) = (Url::parse(source).unwrap(), reqwest::Client::builder().no_proxy().build().unwrap());
+    let api = format!("http://127.0.0.1:{}/nacos/v1", url.port().unwrap());
+    let account = [("username", url.username()), ("password", url.password().unwrap())];
+    let login = http.post(format!("{api}/auth/users/login")).form(&account);
+    let granted: serde_json::Value = login.send().await.unwrap().json().await.unwrap();
+    async move |suffix: &str, id: &str, content: &str| {
+        let group = format!("{}{suffix}", &url.path()[1..]);
+        let request =
+            http.post(format!("{api}/cs/configs")).bearer_auth(granted["accessToken"].as_str().unwrap());
+        let request = request.form(&[("group", &*group), ("dataId", id), ("content", content)]);
+        request.send().await.unwrap().error_for_status().unwrap();
+    }
+}
+
 fn description(stack: &SkillStack, name: &str) -> Option<String> {
     stack.snapshot().get(name).map(|skill| skill.description().to_owned())
 }
 
-/// The same source by way of a proxy, and the number of requests that have passed through that.
-async fn counted(source: &str) -> (String, Arc<AtomicUsize>) {
+/// The same source by way of a proxy, and a way to take the addresses that have passed through that.
+async fn counted(source: &str) -> (String, impl Fn() -> Vec<String> + use<>) {
     let mut url = Url::parse(source).unwrap();
-    let (port, count) = (url.port().unwrap(), Arc::new(AtomicUsize::new(0)));
+    let (port, count) = (url.port().unwrap(), Arc::new(Mutex::new(Vec::new())));
     let (counter, client) = (count.clone(), reqwest::Client::builder().no_proxy().build().unwrap());
     let forward = move |request: Request| async move {
-        counter.fetch_add(1, Ordering::Relaxed);
+        counter.lock().unwrap().push(request.uri().to_string());
         let (head, body) = request.into_parts();
         let request =
             client.request(head.method, format!("http://127.0.0.1:{port}{}", head.uri)).headers(head.headers);
@@ -51,7 +64,7 @@ async fn counted(source: &str) -> (String, Arc<AtomicUsize>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
     tokio::spawn(async { axum::serve(listener, Router::new().fallback(forward)).await });
-    (url.into(), count)
+    (url.into(), move || std::mem::take(&mut *count.lock().unwrap()))
 }
 
 #[tokio::test]
@@ -59,14 +72,29 @@ async fn counted(source: &str) -> (String, Arc<AtomicUsize>) {
 async fn a_thousand_skills_are_listed_in_two_requests_and_refreshed_in_three() {
     let source = new_source();
     create_all(&open(&source), generate_skills(1000)).await;
-    let (source, count) = counted(&source).await;
+    let (source, take_calls) = counted(&source).await;
     let repository = open(&source);
     assert_eq!(history(&repository, "settles-login-and-dialect").await, []);
-    count.store(0, Ordering::Relaxed);
+    take_calls();
     let listing = list(&repository).await.unwrap();
-    assert_eq!((listing.entries().len(), count.swap(0, Ordering::Relaxed)), (1000, 2));
+    assert_eq!((listing.entries().len(), take_calls().len()), (1000, 2));
     assert!(relist(&repository, &listing).await.is_none());
-    assert_eq!(count.load(Ordering::Relaxed), 3);
+    assert_eq!(take_calls().len(), 3);
+}
+
+/// r-nacos walks the whole group for each list, even for that of one data id.
+#[tokio::test]
+#[ignore = "needs r-nacos; run scripts/test"]
+async fn publishing_does_not_have_the_group_walked_for_each_skill() {
+    let (source, take_calls) = counted(&new_source()).await;
+    for version in ["1", "2"] {
+        let layer = Layer::new("team", open(&source)).writable(true).offline_copy(false);
+        let stack = SkillStack::builder().add_layer(layer).open_once().await.unwrap();
+        let skills = (0..60).map(|number| skill(&format!("s{number}"), version)).collect();
+        stack.layer("team").unwrap().save(skills, &SaveOptions::default().force(true)).await.unwrap();
+        let lists = take_calls().iter().filter(|call| call.contains("search=")).count();
+        assert!(lists <= 20, "{lists}");
+    }
 }
 
 #[tokio::test]
@@ -93,6 +121,11 @@ async fn wrong_settings_are_named() {
         list(&open(&format!("{source}&context_path=wrong"))).await,
         ErrorKind::Config,
         "context path",
+    );
+    assert_fails(
+        list(&open(&source.replacen("nacos", "nacos+https", 1))).await,
+        ErrorKind::Config,
+        "not speak TLS",
     );
     let registry = NacosRegistry::from_url(&Server::Nacos.url().replacen("nacos", "nacos-registry", 1));
     assert_fails(list(&registry.unwrap()).await, ErrorKind::Config, "no skill registry");
@@ -159,23 +192,14 @@ async fn a_layer_recovers_by_itself_from_each_outage() {
 #[ignore = "needs r-nacos; run scripts/test"]
 async fn a_pasted_skill_md_is_a_skill_that_can_be_edited() {
     let source = new_source();
-    let (url, http) = (Url::parse(&source).unwrap(), reqwest::Client::builder().no_proxy().build().unwrap());
-    let post = |route| http.post(format!("http://127.0.0.1:{}/nacos/v1/{route}", url.port().unwrap()));
-    let login =
-        post("auth/users/login").form(&[("username", url.username()), ("password", url.password().unwrap())]);
-    let granted: serde_json::Value = login.send().await.unwrap().json().await.unwrap();
-    let paste = async |content| {
-        let form = [("group", &url.path()[1..]), ("dataId", "浇花.md"), ("content", content)];
-        let request = post("cs/configs").bearer_auth(granted["accessToken"].as_str().unwrap()).form(&form);
-        request.send().await.unwrap().error_for_status().unwrap();
-    };
+    let paste = console(&source).await;
     let repository = open(&source);
     let mut listing = list(&repository).await.unwrap();
     for (content, expected) in [
         ("\u{feff}---\r\ndescription: 先浇水 🎏\r\n---\r\n", "浇花=先浇水 🎏"),
         ("---\ndescription: Edited.\n---\n", "浇花=Edited."),
     ] {
-        paste(content).await;
+        paste("", "浇花.md", content).await;
         listing = relist(&repository, &listing).await.unwrap();
         assert_eq!(summary(&listing), [expected]);
         assert_eq!(package_in(&repository, &listing, "浇花").await.unwrap().skill_md(), content);

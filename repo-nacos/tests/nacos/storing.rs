@@ -112,7 +112,7 @@ async fn a_damaged_part_costs_one_skill_until_it_is_published_again() {
             for damage in [None, Some("not base64!"), Some("AAAA"), Some(&*"A".repeat(2000))] {
                 let fake = Fake::start(version).await;
                 let repository = fake.repository();
-                create_all(&repository, vec![skill("bad", "1"), skill("good", "1")]).await;
+                create_all(&repository, vec![crowded("bad"), skill("good", "1")]).await;
                 let id = part_ending(&fake, "bad", end);
                 match damage {
                     Some(content) => fake.state().paste(PARTS, &id, content),
@@ -120,8 +120,8 @@ async fn a_damaged_part_costs_one_skill_until_it_is_published_again() {
                 }
                 assert_fails(package(&repository, "bad").await, ErrorKind::Damaged, "bad.md");
                 assert_eq!(package(&repository, "good").await, Ok(skill("good", "1")));
-                put(&repository, &skill("bad", "1")).await;
-                assert_eq!(package(&repository, "bad").await, Ok(skill("bad", "1")));
+                put(&repository, &crowded("bad")).await;
+                assert_eq!(package(&repository, "bad").await, Ok(crowded("bad")));
             }
         }
     }
@@ -129,11 +129,7 @@ async fn a_damaged_part_costs_one_skill_until_it_is_published_again() {
 
 #[tokio::test]
 async fn a_damaged_head_costs_one_skill_and_keeps_its_name_and_parts() {
-    for (from, to, phrase) in [
-        ("\"files\":{", "\"files\":", "garbled"),
-        (" -->", "", "garbled"),
-        ("1 {\"oldest\":1", "9 {\"oldest\":9", "format 9"),
-    ] {
+    for (from, to) in [("\"files\":{", "\"files\":"), (" -->", "")] {
         let fake = Fake::start(Version::V2_5).await;
         let repository = fake.repository();
         put(&repository, &skill("good", "1")).await;
@@ -145,10 +141,10 @@ async fn a_damaged_head_costs_one_skill_and_keeps_its_name_and_parts() {
         let listing = list(&repository).await.unwrap();
         assert_eq!(summary(&listing), ["bad!Damaged", "good=1"]);
         assert_eq!(listing.entries()[0].id().unwrap().as_str(), "named");
-        assert_fails(package(&repository, "bad").await, ErrorKind::Damaged, phrase);
+        assert_fails(package(&repository, "bad").await, ErrorKind::Damaged, "garbled");
 
         repository.collect_garbage(Some(Duration::ZERO), &Context::default()).await.unwrap();
-        part_ending(&fake, "bad", ".m0");
+        part_ending(&fake, "bad", ".0");
         change(&repository, "bad", Change::Remove).await.unwrap();
         assert_eq!(fake.state().ids(GROUP), ["good.md"]);
     }
@@ -158,7 +154,7 @@ async fn a_damaged_head_costs_one_skill_and_keeps_its_name_and_parts() {
 async fn impossible_sizes_in_a_head_are_refused_without_a_flood_of_requests() {
     for (from, to) in [("\"partBytes\":524288", "\"partBytes\":0"), ("\"size\":", "\"size\":999999999999")] {
         let fake = Fake::start(Version::V2_5).await;
-        put(&fake.repository(), &skill("pdf", "1")).await;
+        put(&fake.repository(), &crowded("pdf")).await;
         edit(&fake, "pdf.md", from, to);
         fake.take_calls();
         assert!(package(&fake.repository(), "pdf").await.is_err());
@@ -182,9 +178,9 @@ async fn a_clean_up_frees_old_leftovers_and_history_only_when_asked() {
         assert!(!fake.state().ids(PARTS).contains(&old));
         assert_eq!(package_in(&repository, &old_listing, "pdf").await, Ok(skill("pdf", "1")));
 
-        // The copy, the pointer to it, the list of files and one part.
-        assert_eq!(repository.collect_garbage(Some(Duration::ZERO), cx).await.unwrap().items, 4);
-        assert_eq!((history(&repository, "pdf").await.len(), fake.state().ids(PARTS).len()), (0, 5));
+        // The copy, the pointer to it and one part.
+        assert_eq!(repository.collect_garbage(Some(Duration::ZERO), cx).await.unwrap().items, 3);
+        assert_eq!((history(&repository, "pdf").await.len(), fake.state().ids(PARTS).len()), (0, 4));
         assert_fails(package_in(&repository, &old_listing, "pdf").await, ErrorKind::Changed, "pdf.md");
         assert_eq!(package(&repository, "pdf").await, Ok(skill("pdf", "2")));
     }

@@ -22,6 +22,11 @@ pub fn skill(name: &str, version: &str) -> Package {
     Package::new(name, skill_md(name, version)).with_files(files)
 }
 
+/// A skill whose list of files is too long for its head.
+pub fn crowded(name: &str) -> Package {
+    skill(name, "1").with_files((0..30).map(|number| File::new(&format!("f{number}"), "x").unwrap()))
+}
+
 pub async fn list(repository: &impl SkillRepository) -> Result<Listing> {
     repository.list(None, &Context::default()).await.map(Option::unwrap)
 }

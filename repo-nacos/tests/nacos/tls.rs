@@ -54,6 +54,8 @@ async fn a_certificate_must_be_trusted_and_the_host_can_supply_that_trust() {
     let untrusting =
         NacosRepository::from_url(&format!("nacos+https://tester:secret@{address}/skills")).unwrap();
     assert_fails(list(&untrusting).await, ErrorKind::Config, "certificate");
+    let plain = NacosRepository::from_url(&format!("nacos://{address}/skills")).unwrap();
+    assert_fails(list(&plain).await, ErrorKind::Config, "add `+https`");
     assert!(fake.take_calls().is_empty());
 
     let trusted = reqwest::Certificate::from_der(&certificate).unwrap();

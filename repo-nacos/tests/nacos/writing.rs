@@ -104,7 +104,7 @@ async fn without_compare_and_set_a_rival_is_noticed_before_and_after_the_commit(
         let fake = Fake::start(Version::V2_2).await;
         let mut was_published = false;
         fake.intercept(move |call, state| {
-            if was_published || (is_before && call.get("dataId").ends_with(".m0")) {
+            if was_published || (is_before && call.get("dataId").ends_with(".0")) {
                 state.paste(GROUP, "pdf.md", &skill_md("pdf", "rival"));
             }
             was_published = call.is_publish_of("pdf.md");
@@ -114,6 +114,22 @@ async fn without_compare_and_set_a_rival_is_noticed_before_and_after_the_commit(
         assert_fails(written, ErrorKind::Conflict, "pdf.md");
         assert_eq!(fake.state().content(GROUP, "pdf.md"), skill_md("pdf", "rival"));
     }
+}
+
+#[tokio::test]
+async fn a_rival_is_also_noticed_when_a_whole_batch_is_read_back() {
+    let fake = Fake::start(Version::V2_2).await;
+    fake.intercept(|call, state| {
+        if call.is_publish_of("s39.md") {
+            state.paste(GROUP, "s3.md", &skill_md("s3", "rival"));
+        }
+        None
+    });
+    let creation =
+        |name: String| Write::new(Key::new(&*name), None.into(), Change::Replace(skill(&name, "1")));
+    let batch = (0..40).map(|number| creation(format!("s{number}"))).collect();
+    let written = fake.repository().write(batch, &Context::default()).await;
+    assert_fails(written, ErrorKind::Conflict, "s3.md");
 }
 
 #[tokio::test]

@@ -64,6 +64,11 @@ impl State {
     }
 }
 
+/// The key of a config's row, which Java sends as text.
+fn number(id: &str) -> String {
+    u64::from_str_radix(&md5(id)[..15], 16).unwrap().to_string()
+}
+
 pub fn serve(state: &mut State, call: &Call) -> Response {
     let is_v3 = call.route.starts_with("/v3");
     let names = if is_v3 { ["namespaceId", "groupName", "dataId"] } else { ["tenant", "group", "dataId"] };
@@ -93,13 +98,17 @@ pub fn serve(state: &mut State, call: &Call) -> Response {
         ("GET", "/v3/admin/cs/config") => {
             state.stored(&address).map_or(envelope(404, 20004, json!("gone")), found)
         }
-        ("GET", "/v3/admin/cs/config/list") => {
-            envelope(200, 0, list(state, |id, content| json!({"dataId": id, "md5": md5(content)})))
-        }
+        ("GET", "/v3/admin/cs/config/list") => envelope(
+            200,
+            0,
+            list(state, |id, content| json!({"id": number(id), "dataId": id, "md5": md5(content)})),
+        ),
         ("GET", "/v3/admin/cs/config/export") if !call.parameters.contains_key("ids") => text(500, "null"),
         ("GET", "/v3/admin/cs/config/export") => {
+            let numbers: Vec<_> = call.get("ids").split_terminator(',').collect();
             let configs = state
                 .group(&address)
+                .filter(|(id, _)| numbers.is_empty() || numbers.contains(&&*number(id)))
                 .map(|(id, content)| (format!("{}/{id}", address[1]), content.as_bytes()));
             zip(configs.chain([(".metadata.yml".to_owned(), &b"metadata: []"[..])])).into_response()
         }

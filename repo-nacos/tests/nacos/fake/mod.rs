@@ -253,7 +253,7 @@ fn page(mut items: Vec<Value>, state: &State, call: &Call) -> Value {
 }
 
 /// A zip as Java streams it, with sizes after the data. No two are the same.
-fn zip<'a>(files: impl IntoIterator<Item = (String, &'a [u8])>) -> Vec<u8> {
+pub fn zip<'a>(files: impl IntoIterator<Item = (String, &'a [u8])>) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
     let mut writer = ZipWriter::new_stream(&mut bytes);
     let time =
