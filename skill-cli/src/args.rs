@@ -6,7 +6,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
 use crate::{commands::Command, output};
 
-const EXAMPLES: &str = "Examples:
+pub const EXAMPLES: &str = "Examples:
   skillstack list
   skillstack -s mine=skills -s team=git+https://example.com/team/skills.git -s builtin: which pdf
   skillstack copy pdf --from mine --to team";
@@ -14,7 +14,7 @@ const EXAMPLES: &str = "Examples:
 /// One stack of agent skills from folders, git, SQL, Nacos and the binary itself
 #[derive(Parser)]
 #[command(name = "skillstack", version, after_help = EXAMPLES, max_term_width = 110)]
-struct Cli {
+pub struct Cli {
     #[command(flatten)]
     options: Options,
     #[command(subcommand)]
@@ -67,8 +67,13 @@ pub fn parse() -> (Options, Command) {
     })
 }
 
+/// Every command and flag.
+pub fn command() -> clap::Command {
+    Cli::command().mut_subcommands(Sources::augment_args)
+}
+
 fn try_parse() -> Result<(Options, Command), clap::Error> {
-    let matches = Cli::command().mut_subcommands(Sources::augment_args).try_get_matches()?;
+    let matches = command().try_get_matches()?;
     let Cli { mut options, command } = Cli::from_arg_matches(&matches)?;
     if let Some((_, after_command)) = matches.subcommand() {
         options.sources.sources.extend(Sources::from_arg_matches(after_command)?.sources);

@@ -5,6 +5,7 @@ mod builtin;
 mod commands;
 mod failure;
 mod layers;
+mod man;
 mod output;
 mod selector;
 

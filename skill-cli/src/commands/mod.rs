@@ -10,6 +10,7 @@ mod mcp;
 mod new;
 mod package;
 mod prompt;
+mod reference;
 mod search;
 mod serve;
 mod setup;
@@ -82,6 +83,12 @@ pub enum Command {
     Gc(upkeep::Gc),
     /// Serve the HTTP API, MCP over HTTP and the web console
     Serve(serve::Serve),
+    /// Print a shell's completion script
+    Completions(reference::Completions),
+    /// Print the man page
+    Man(reference::Man),
+    /// Print the JSON Schema of skillstack.toml
+    Schema(reference::Schema),
 }
 
 impl Command {
@@ -114,6 +121,9 @@ impl Command {
             Self::Fetch(command) => command.run(options).await,
             Self::Gc(command) => command.run(options).await,
             Self::Serve(command) => command.run(options).await,
+            Self::Completions(command) => command.run(),
+            Self::Man(command) => command.run(),
+            Self::Schema(command) => command.run(),
         }
     }
 }

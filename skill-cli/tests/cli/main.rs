@@ -11,6 +11,7 @@ mod packages;
 #[cfg(all(feature = "git", feature = "mysql", feature = "nacos", feature = "postgres", feature = "sqlite"))]
 mod pinning;
 mod reading;
+mod reference;
 #[cfg(all(feature = "git", feature = "mysql", feature = "nacos", feature = "postgres", feature = "sqlite"))]
 mod remote;
 mod serve;

@@ -58,7 +58,7 @@ fn listed(user: &User, sources: &[String]) -> Vec<String> {
     column(&list["skills"], "name").into_iter().map(Into::into).collect()
 }
 
-fn run(command: &mut Command) -> String {
+pub fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let stdout = String::from_utf8(output.stdout).unwrap();
     let faults: Vec<_> = stdout.lines().filter(|line| !line.contains(r#""ok":true"#)).collect();
@@ -71,7 +71,7 @@ fn run(command: &mut Command) -> String {
     stdout
 }
 
-fn client(user: &User, program: &str) -> Command {
+pub fn client(user: &User, program: &str) -> Command {
     let prefix = env::var_os("SKILLSTACK_TEST_CLIENTS")
         .expect("this test needs MCP clients; run scripts/test, or first: eval \"$(scripts/clients)\"");
     let bin = PathBuf::from(prefix).join("bin");

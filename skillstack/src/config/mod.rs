@@ -68,6 +68,9 @@ impl Config {
     /// The usual name of the file.
     pub const FILE_NAME: &str = "skillstack.toml";
 
+    /// The JSON Schema of the file, for editors.
+    pub const SCHEMA: &str = include_str!("../../skillstack.schema.json");
+
     /// Reads a file of at most 1 MiB. Paths in it are relative to its folder. This call blocks.
     pub fn load(file: impl AsRef<Path>) -> Result<Self> {
         let file = file.as_ref();
