@@ -105,6 +105,8 @@ impl Gc {
         let named: Vec<&str> = self.layers.iter().map(String::as_str).collect();
         // All layers are opened, so that their own copies in the cache are spared.
         let layers = Layers::find(options, &named)?.all_optional();
+        // Git's history is never deleted.
+        let mut kept = layers.names_where(|it| it.writer().is_some() && it.origin().kind() != "git")?;
         let stack = named.iter().try_fold(layers, |layers, name| layers.target(name))?.open().await?;
         for name in named {
             let layer = stack.layer(name)?.health();
@@ -114,9 +116,19 @@ impl Gc {
                 )));
             }
         }
+        let is_writable = |name: &str| stack.layer(name).is_ok_and(|layer| layer.health().writable);
+        kept.retain(|name| self.older_than.is_some() && !is_writable(name));
+        for name in &kept {
+            output::warn(format_args!(
+                "layer {name} keeps its history, as it is not writable; name it to clean it: `gc {name} --older-than AGE`"
+            ));
+        }
+        if !kept.is_empty() && !stack.layers().any(|layer| layer.health().writable) {
+            return Err(Failure::new("--older-than has no layer to clean, so nothing was freed"));
+        }
         let freed = progress::during("Cleaning", stack.collect_garbage(self.older_than)).await?;
         if options.json {
-            return output::json(&json!({ "items": freed.items, "bytes": freed.bytes }));
+            return output::json(&json!({ "items": freed.items, "bytes": freed.bytes, "kept": kept }));
         }
         output::lines([format!("freed {} in {}", ByteSize(freed.bytes), count(freed.items as usize, "item"))])
     }

@@ -7,7 +7,9 @@ pub mod trust;
 
 use std::env;
 
-use skillstack::{Config, LayerConfig, LayerHandle, Lock, SkillStack, Snapshot, StackBuilder};
+use skillstack::{
+    Config, LayerConfig, LayerHandle, Lock, SkillStack, Snapshot, StackBuilder, backend::SkillRepository,
+};
 
 use crate::{
     Failure, Outcome,
@@ -93,6 +95,13 @@ impl Layers {
     pub fn all_optional(mut self) -> Self {
         self.config.layers.iter_mut().for_each(|layer| layer.optional = true);
         self
+    }
+
+    /// The names of the layers whose source is of some kind. Connects to nothing.
+    pub fn names_where(&self, is_wanted: impl Fn(&dyn SkillRepository) -> bool) -> Outcome<Vec<String>> {
+        let mut builder = self.config.clone().builder()?;
+        let wanted = builder.layers_mut().iter().filter(|layer| is_wanted(layer.repository()));
+        Ok(wanted.map(|layer| layer.name().to_owned()).collect())
     }
 
     pub fn builder(self) -> Outcome<StackBuilder> {
