@@ -44,12 +44,26 @@ mod lock;
 mod source;
 mod stored;
 mod suggest;
+mod toml_file;
 
 pub use config::{Config, LayerConfig};
 pub use lock::{Lock, LockChange, LockSubject};
 #[cfg(feature = "agent")]
 pub use skillstack_agent as agent;
-pub use skillstack_core::*;
+#[cfg(feature = "diff")]
+pub use skillstack_core::diff;
+#[cfg(feature = "testing")]
+pub use skillstack_core::testing;
+#[cfg(feature = "zip")]
+pub use skillstack_core::zip;
+// By name, so that what the core shares only with the crates beside it stays out of the API.
+pub use skillstack_core::{
+    BlockingStack, Bytes, Candidate, ContextMode, Digest, Document, Error, ErrorKind, Event, Events, File,
+    FilePath, Finding, FrontMatter, Layer, LayerHandle, LayerHealth, LayerState, Limits, MemoryRepository,
+    Package, Preloaded, Ranking, Result, SKILL_MD, SaveOptions, SaveOutcome, Saved, Severity, Skill, SkillId,
+    SkillInfo, SkillStack, Snapshot, StackBuilder, TenantKey, Tenants, TenantsBuilder, backend, tree,
+    validate,
+};
 #[cfg(feature = "embedded")]
 pub use skillstack_embedded::{self as embedded, EmbeddedRepository};
 #[cfg(feature = "fs")]

@@ -1,17 +1,21 @@
 //! The TOML files that skillstack writes for people to commit. Anyone may have changed one since.
 
-use std::{
-    fs,
-    io::{self, Read},
-    path::Path,
-};
+use std::{io, path::Path};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use skillstack_core::folder::replace_file;
+use toml::{
+    Spanned,
+    de::{DeTable, Deserializer},
+};
 
-use crate::{Error, ErrorKind, Result, folder::replace_file};
+use crate::{
+    Error, ErrorKind, Result,
+    toml_file::{self, ENCODING, line_at},
+};
 
 /// Room for several layers of 100,000 skills.
-const LARGEST_FILE: u64 = 64 << 20;
+const LARGEST_FILE_MIB: u64 = 64;
 
 /// One kind of file.
 pub(crate) struct Format {
@@ -42,16 +46,19 @@ impl Format {
     /// Fails as `Invalid` if the text is malformed, and as `Damaged` if it needs a newer reader.
     /// Unknown keys are passed over, so that a newer version can add some.
     pub(crate) fn parse<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
+        let invalid =
+            |line, why: &str| Error::new(ErrorKind::Invalid, format!("{why}; {}", self.remedy)).at_line(line);
         let malformed = |cause: toml::de::Error| {
-            let is_conflict = text.lines().any(|line| line.starts_with("<<<<<<<"));
-            let why = if is_conflict { "it holds the markers of a merge conflict" } else { cause.message() };
-            let error = Error::new(ErrorKind::Invalid, format!("{why}; {}", self.remedy));
-            let before = cause.span().and_then(|span| text.get(..span.start));
-            before.into_iter().fold(error, |error, before| error.at_line(before.matches('\n').count() + 1))
+            invalid(line_at(text, cause.span().unwrap_or_default().start), cause.message())
         };
-        let table = toml::de::DeTable::parse(text).map_err(malformed)?;
+        let table = toml_file::parse(text).map_err(|(line, why)| invalid(line, &why))?;
+        let values = table.get_ref().iter().filter(|(_, value)| !value.get_ref().is_table());
+        let header = Spanned::new(
+            table.span(),
+            values.map(|(key, it)| (key.clone(), it.clone())).collect::<DeTable>(),
+        );
         let Header { format, oldest_reader } =
-            Header::deserialize(toml::de::Deserializer::from(table.clone())).map_err(malformed)?;
+            Header::deserialize(Deserializer::from(header)).map_err(malformed)?;
         if oldest_reader > self.version {
             let message = format!(
                 "the file is in format {format}, which needs a reader of format {oldest_reader}; this one \
@@ -60,26 +67,19 @@ impl Format {
             );
             return Err(Error::new(ErrorKind::Damaged, message));
         }
-        T::deserialize(toml::de::Deserializer::from(table)).map_err(malformed)
+        T::deserialize(Deserializer::from(table)).map_err(malformed)
     }
 
     /// `None` if there is no file. This call blocks.
     pub(crate) fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>> {
-        let refuse = |kind, message| Err(Error::new(kind, message).at_path(path.display().to_string()));
-        let size = match fs::metadata(path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
-            Err(cause) => return Err(Error::io(path, &cause)),
-            // Opening a pipe or a device could wait for ever.
-            Ok(file) if !file.is_file() => return refuse(ErrorKind::Damaged, "this is not a regular file"),
-            Ok(file) => file.len(),
-        };
-        if size > LARGEST_FILE {
-            return refuse(ErrorKind::TooLarge, "the file is over the limit of 64 MiB");
+        if path.symlink_metadata().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
+            return Ok(None);
         }
-        let mut bytes = Vec::new();
-        let read = fs::File::open(path).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes));
-        read.map_err(|cause| Error::io(path, &cause))?;
-        let parsed = self.parse(&encoding_rs::UTF_8.decode(&bytes).0);
+        let bytes = toml_file::read(path, LARGEST_FILE_MIB)?;
+        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+        // A garbled name would stand for another skill.
+        let parsed =
+            if is_garbled { Err(Error::new(ErrorKind::Invalid, ENCODING)) } else { self.parse(&text) };
         parsed.map(Some).map_err(|error| error.at_path(path.display().to_string()))
     }
 

@@ -10,9 +10,9 @@ use serde_json::json;
 use skillstack::{
     Digest, Error, SaveOptions,
     backend::Context,
-    folder::replace_file,
     zip::{self, ImportOptions},
 };
+use skillstack_core::folder::replace_file;
 
 use super::copy::{explain_conflict, print_saved};
 use crate::{

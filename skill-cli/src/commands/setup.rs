@@ -1,9 +1,10 @@
 //! `init` and `trust`.
 
-use std::{fs::File, io::Write, path::Path};
+use std::path::Path;
 
 use serde_json::json;
 use skillstack::{Config, Error};
+use skillstack_core::folder::replace_file;
 
 use crate::{
     Failure, Outcome,
@@ -42,8 +43,7 @@ impl Init {
             })
             .collect();
         let text = STARTER.replacen(MORE_LAYERS, &(layers + MORE_LAYERS), 1);
-        let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
-        written.map_err(|cause| Error::io(path, &cause))?;
+        replace_file(path, text.as_bytes()).map_err(|cause| Error::io(path, &cause))?;
 
         // One of its folders can be a link that leads outside.
         let config = Config::load(path)?;
@@ -65,7 +65,7 @@ impl Trust {
             trust::revoke(&file.path)?;
             return report(options, "revoked", &file.path, []);
         }
-        let config = file.load()?;
+        let config = Config::load(&file.path)?;
         trust::grant(&config)?;
         report(options, "trusted", &file.path, trust::describe(&config))
     }

@@ -66,7 +66,10 @@ impl Sync {
         if layers.is_default {
             defaults::narrow_for_sync(&mut layers.config.layers, &self.targets)?;
         }
-        if !options.locked && layers.config.lock_file().symlink_metadata().is_ok() {
+        // Folders that are given with `-s` are not the stack that a lock beside them was made for.
+        let is_unpinned =
+            !options.sources().is_empty() && layers.names_where(|it| it.origin().is_remote())?.is_empty();
+        if !options.locked && !is_unpinned && layers.config.lock_file().symlink_metadata().is_ok() {
             layers = layers.locked()?;
         }
         let how = sync::Options::default().force(self.force).limits(layers.config.limits);

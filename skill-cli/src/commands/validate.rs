@@ -7,9 +7,9 @@ use serde_json::json;
 use skillstack::{
     Error, ErrorKind, SKILL_MD, Severity,
     backend::{Context, Entry},
-    folder::Folder,
     tree::ROOT_KEY,
 };
+use skillstack_core::folder::Folder;
 
 use crate::{
     Failure, Outcome,

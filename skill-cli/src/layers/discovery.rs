@@ -6,7 +6,7 @@ use etcetera::{BaseStrategy, choose_base_strategy};
 use skillstack::Config;
 
 use super::trust;
-use crate::{Failure, Outcome, args::Options};
+use crate::{Outcome, args::Options};
 
 pub struct ConfigFile {
     pub path: PathBuf,
@@ -39,16 +39,8 @@ pub fn find(options: &Options) -> Option<ConfigFile> {
 }
 
 impl ConfigFile {
-    pub fn load(&self) -> Outcome<Config> {
-        // Opening a FIFO or a device could wait for ever.
-        if self.is_found && !self.path.is_file() {
-            return Err(Failure::new(format_args!("{} is not a regular file", self.path.display())));
-        }
-        Ok(Config::load(&self.path)?)
-    }
-
     pub fn load_trusted(&self) -> Outcome<Config> {
-        let config = self.load()?;
+        let config = Config::load(&self.path)?;
         if self.is_found {
             trust::require(&config)?;
         }

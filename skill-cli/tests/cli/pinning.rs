@@ -160,6 +160,26 @@ fn a_missing_lock_a_new_layer_and_a_changed_source_are_refused() {
 }
 
 #[test]
+fn a_pinned_layer_that_is_no_longer_declared_is_refused() {
+    let user = User::new();
+    user.skill("low/pdf", "Is hidden.");
+    config(&user, &[("db", "sqlite:skills.db"), ("low", "low")]);
+    user.run("new pdf --to db -d Pinned.");
+    user.run("lock");
+    user.run("sync out");
+    user.run("--locked list --from low");
+
+    config(&user, &[("low", "low")]);
+    for line in ["--locked list", "--locked list --from low", "-s low --locked list", "sync out"] {
+        user.fails(line, "layer db: the layer is in the lock, but no longer declared");
+    }
+    assert_eq!(user.json("-s out show pdf")["description"], "Pinned.");
+    user.run("-s low sync elsewhere");
+    assert_eq!(column(&user.json("lock")["changes"], "change"), ["removed", "removed"]);
+    user.run("--locked list");
+}
+
+#[test]
 fn the_lock_lies_beside_the_config_and_is_kept_when_a_layer_is_down() {
     let mut user = User::new();
     user.skill("a/pdf", "First.");

@@ -2,26 +2,17 @@
 
 use std::path::Path;
 
-use toml::de::DeTable;
-
-use super::{
-    LayerConfig,
-    layer::to_name,
-    table::{Table, line_at},
-};
+use super::{LayerConfig, layer::to_name, table::Table};
 use crate::{
-    Error, Limits, Result,
+    Limits, Result,
     source::{GitSettings, Source, Template},
-    wrong,
+    toml_file, wrong,
 };
 
 const MOST_LAYERS: usize = 1000;
 
-pub(super) const BACKSLASH: &str = r"a backslash in double quotes starts an escape; write a Windows path with `/`, or in single quotes: 'C:\skills'";
-pub(super) const ENCODING: &str = "the file's encoding is not UTF-8; save it as UTF-8";
-
 pub(super) fn parse(text: &str, folder: &Path) -> Result<(Vec<LayerConfig>, Limits)> {
-    let root = DeTable::parse(text).map_err(|error| explain(text, &error))?;
+    let root = toml_file::parse(text).map_err(|(line, cause)| wrong(cause).at_line(line))?;
     let mut root = Table::new(text, 0, root.get_ref());
     let (tables, limits) = (root.tables("layer")?, root.table("limits")?);
     root.refuse_unknown()?;
@@ -99,22 +90,4 @@ fn read_limits(mut table: Table) -> Result<Limits> {
         *limit = table.count(key)?.unwrap_or(*limit);
     }
     table.refuse_unknown().map(|()| limits)
-}
-
-/// Words a syntax error without the line itself, which the library would quote.
-fn explain(text: &str, error: &toml::de::Error) -> Error {
-    let number = line_at(text, error.span().unwrap_or_default().start);
-    let line = text.lines().nth(number - 1).unwrap_or_default();
-    let cause = if line.contains(['\0', '\u{fffd}']) {
-        ENCODING
-    } else if line.contains('\\') && line.contains('"') {
-        BACKSLASH
-    } else if line.contains(['“', '”', '‘', '’']) {
-        "the line has curly quotes; use straight ones"
-    } else if line.contains(['\u{a0}', '\u{3000}', '＝', '，', '［', '］']) {
-        "the line has a no-break space or a full-width character; use the plain one"
-    } else {
-        error.message()
-    };
-    wrong(format!("not valid TOML: {cause}")).at_line(number)
 }

@@ -11,7 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::unresolved::Unresolved;
 use crate::{
     Layer, Result,
-    source::{Host, Kind, Source, Template, Variables, path},
+    source::{Host, Kind, Source, Template, Variables, path, trim},
 };
 
 /// One `[[layer]]` of a [`Config`](crate::Config). Each field sets the [`Layer`] setting of its name,
@@ -51,7 +51,7 @@ impl LayerConfig {
     pub fn parse(text: &str) -> Self {
         let named = text.split_once('=').and_then(|(name, source)| Some((to_name(name)?, source)));
         let (name, source) = named.unzip();
-        let source = Template::literal(source.unwrap_or(text).trim());
+        let source = Template::literal(trim(source.unwrap_or(text)));
         Self { name, ..Self::new(Source::new(source, Path::new(""))) }
     }
 
@@ -102,7 +102,7 @@ impl LayerConfig {
     }
 
     pub(super) fn default_name(&self, variables: &Variables) -> String {
-        let unset = self.source.check_variables(variables).is_err();
+        let unset = self.source.check_resolves(variables).is_err();
         let name = match self.source.expand(variables) {
             Ok((Kind::Folder, text)) if !unset => {
                 path::resolve(&text, &self.source.base).ok().and_then(|folder| {
@@ -120,7 +120,7 @@ impl LayerConfig {
 
     pub(super) fn build(&self, host: &Host) -> Result<Layer> {
         let name = self.name.clone().unwrap_or_default();
-        let checked = self.source.check_variables(&*host.variables);
+        let checked = self.source.check_resolves(&*host.variables);
         let offline_copy = self.offline_copy.filter(|_| checked.is_ok());
         let repository = match checked {
             Ok(()) => self.source.repository(host, self.timeout),
@@ -143,7 +143,7 @@ impl LayerConfig {
 
 /// The text as a layer's name, if it can be one. In NFC, an accent is part of its letter.
 pub(super) fn to_name(text: &str) -> Option<String> {
-    let name: String = text.trim().nfc().collect();
+    let name: String = trim(text).nfc().collect();
     (!name.is_empty() && name.chars().all(is_name_character)).then_some(name)
 }
 

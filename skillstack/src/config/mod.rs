@@ -8,8 +8,7 @@ mod unresolved;
 
 use std::{
     collections::{BTreeMap, HashSet},
-    fmt, fs,
-    io::Read,
+    fmt,
     path::{self, Path, PathBuf},
     sync::Arc,
 };
@@ -17,11 +16,11 @@ use std::{
 pub use layer::LayerConfig;
 
 use crate::{
-    Digest, Error, ErrorKind, Limits, Lock, Result, SkillStack, StackBuilder, backend::SkillRepository,
-    source::Host,
+    Digest, Error, Limits, Result, SkillStack, StackBuilder, backend::SkillRepository, source::Host,
+    toml_file,
 };
 
-const LARGEST_FILE: u64 = 1 << 20;
+const LARGEST_FILE_MIB: u64 = 1;
 
 /// The layers and limits of a stack, from a `skillstack.toml` or from source strings.
 ///
@@ -54,13 +53,13 @@ pub struct Config {
     pub limits: Limits,
     file: Option<(PathBuf, Digest)>,
     host: Host,
-    lock: Option<Arc<Lock>>,
+    held: Option<Arc<locked::Held>>,
 }
 
 impl Default for Config {
     fn default() -> Self {
         let host = Host { variables: Arc::new(|_| None), builtins: BTreeMap::new() };
-        Self { layers: Vec::new(), limits: Limits::default(), file: None, host, lock: None }
+        Self { layers: Vec::new(), limits: Limits::default(), file: None, host, held: None }
     }
 }
 
@@ -71,20 +70,13 @@ impl Config {
     /// The JSON Schema of the file, for editors.
     pub const SCHEMA: &str = include_str!("../../skillstack.schema.json");
 
-    /// Reads a file of at most 1 MiB. Paths in it are relative to its folder. This call blocks.
+    /// Reads a regular file of at most 1 MiB. Paths in it are relative to its folder. This call blocks.
     pub fn load(file: impl AsRef<Path>) -> Result<Self> {
         let file = file.as_ref();
-        let failed = |cause| Error::io(file, &cause);
-        let mut bytes = Vec::new();
-        fs::File::open(file)
-            .and_then(|it| it.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-            .map_err(failed)?;
-        let absolute = path::absolute(file).map_err(failed)?;
-        let parsed = if bytes.len() as u64 > LARGEST_FILE {
-            Err(Error::new(ErrorKind::TooLarge, "the file is over the limit of 1 MiB"))
-        } else {
-            Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, absolute.parent().unwrap_or(&absolute))
-        };
+        let bytes = toml_file::read(file, LARGEST_FILE_MIB)?;
+        let absolute = path::absolute(file).map_err(|cause| Error::io(file, &cause))?;
+        let parsed =
+            Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, absolute.parent().unwrap_or(&absolute));
         let config = parsed.map_err(|error| error.at_path(file.display().to_string()))?;
         Ok(Self { file: Some((absolute, Digest::of(&bytes))), ..config })
     }
@@ -137,9 +129,10 @@ impl Config {
     /// variable that is not set. An optional layer whose variable is not set is unavailable instead.
     pub fn builder(mut self) -> Result<StackBuilder> {
         self.name_layers();
+        self.check_none_dropped()?;
         let mut builder = SkillStack::builder().limits(self.limits);
         for layer in &self.layers {
-            builder = builder.add_layer(match &self.lock {
+            builder = builder.add_layer(match self.lock() {
                 Some(lock) => layer.build_locked(&self.host, lock)?,
                 None => layer.build(&self.host)?,
             });

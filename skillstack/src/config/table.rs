@@ -10,7 +10,13 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use crate::{Error, Result, source::Template, suggest, wrong};
+use crate::{
+    Error, Result,
+    source::{Template, trim},
+    suggest,
+    toml_file::{BACKSLASH, ENCODING, line_at},
+    wrong,
+};
 
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -34,9 +40,9 @@ impl<'a> Table<'a> {
     pub(super) fn text(&mut self, key: &'static str) -> Result<Option<&'a str>> {
         let text = self.get(key, "text in quotes", |value| value.get_ref().as_str())?;
         match text {
-            Some(text) if text.contains(char::is_control) => Err(self.error(key, super::file::BACKSLASH)),
-            Some(text) if text.contains('\u{fffd}') => Err(self.error(key, super::file::ENCODING)),
-            _ => Ok(text.map(str::trim)),
+            Some(text) if text.contains(char::is_control) => Err(self.error(key, BACKSLASH)),
+            Some(text) if text.contains('\u{fffd}') => Err(self.error(key, ENCODING)),
+            _ => Ok(text.map(trim)),
         }
     }
 
@@ -46,10 +52,15 @@ impl<'a> Table<'a> {
 
     pub(super) fn texts(&mut self, key: &'static str) -> Result<Option<Vec<String>>> {
         let texts: Option<Vec<String>> = self.get(key, r#"a list such as ["one", "two"]"#, |value| {
-            value.get_ref().as_array()?.iter().map(|item| Some(item.get_ref().as_str()?.to_owned())).collect()
+            value
+                .get_ref()
+                .as_array()?
+                .iter()
+                .map(|item| Some(trim(item.get_ref().as_str()?).to_owned()))
+                .collect()
         })?;
         if texts.iter().flatten().any(|text| text.contains('\u{fffd}')) {
-            return Err(self.error(key, super::file::ENCODING));
+            return Err(self.error(key, ENCODING));
         }
         Ok(texts)
     }
@@ -123,9 +134,4 @@ impl<'a> Table<'a> {
 fn number(value: &Spanned<DeValue>) -> Option<u64> {
     let integer = value.get_ref().as_integer()?;
     u64::from_str_radix(integer.as_str(), integer.radix()).ok()
-}
-
-/// The line of a byte, counted from 1.
-pub(super) fn line_at(file: &str, offset: usize) -> usize {
-    1 + file.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }

@@ -1,4 +1,4 @@
-//! What stands in for an optional layer whose variable is not set.
+//! What stands in for an optional layer that names nothing on this machine, as when its variable is not set.
 
 use std::time::Duration;
 

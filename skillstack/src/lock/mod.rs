@@ -134,6 +134,10 @@ impl Lock {
         Ok(changes)
     }
 
+    pub(crate) fn layers(&self) -> impl Iterator<Item = &str> {
+        self.0.layers.keys().map(String::as_str)
+    }
+
     pub(crate) fn pins(&self, layer: &str) -> Option<&Pins> {
         self.0.layers.get(layer)
     }

@@ -18,6 +18,10 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub(crate) fn of(source: &str) -> Result<Self> {
+        super::slips::check(source).and_then(|()| Self::named_by(source))
+    }
+
+    pub(super) fn named_by(source: &str) -> Result<Self> {
         let lower = source.to_ascii_lowercase();
         let address = lower.split('#').next().unwrap_or_default();
         let scheme = lower.split_once(':').map_or("", |(scheme, _)| scheme);

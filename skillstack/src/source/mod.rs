@@ -9,6 +9,7 @@ mod kind;
 #[cfg(any(feature = "git", feature = "postgres", feature = "mysql", feature = "sqlite"))]
 mod options;
 pub(crate) mod path;
+mod slips;
 #[cfg(any(feature = "postgres", feature = "mysql", feature = "sqlite"))]
 mod sql;
 mod template;
@@ -22,6 +23,7 @@ use std::{
 };
 
 pub(crate) use kind::Kind;
+pub(crate) use slips::trim;
 pub(crate) use template::{Template, Variables};
 
 use crate::{Result, backend::SkillRepository, suggest, wrong};
@@ -80,11 +82,11 @@ impl Source {
         let plain = self.text.expand(variables);
         // Only a variable at the very start has a say in the kind.
         let kind = match self.text.leading_variable() {
-            Some(_) => Kind::of(plain.trim())?,
+            Some(_) => Kind::of(trim(&plain))?,
             None => Kind::of(&self.text.unexpanded())?,
         };
         if matches!(kind, Kind::Folder | Kind::Builtin) || self.text.is_one_variable() {
-            return Ok((kind, plain.trim().to_owned()));
+            return Ok((kind, trim(&plain).to_owned()));
         }
         Ok((kind, self.text.expand_url(variables)))
     }
@@ -94,8 +96,9 @@ impl Source {
         self.text.variables().next().is_none().then(|| self.expand(&|_| None).ok())?
     }
 
-    /// Fails unless the variables have values that can be used.
-    pub(crate) fn check_variables(&self, variables: &Variables) -> Result<()> {
+    /// Fails if the source names nothing on this machine, though it may on another: a variable has no
+    /// value that can be used, or the path is for Windows.
+    pub(crate) fn check_resolves(&self, variables: &Variables) -> Result<()> {
         if let Some(unset) = self.variables().find(|name| variables(name).is_none()) {
             return Err(wrong(format!("the variable {unset} is not set")));
         }
@@ -104,14 +107,16 @@ impl Source {
         if let Some(name) = needed.find(|name| variables(name).is_some_and(|value| value.trim().is_empty())) {
             return Err(wrong(format!("the variable {name} is empty")));
         }
-        let Some(name) = self.text.leading_variable() else { return Ok(()) };
-        match self.expand(variables) {
+        let Ok((Kind::Folder, text)) = self.expand(variables) else { return Ok(()) };
+        let is_missing = || path::resolve(&text, &self.base).is_ok_and(|path| !path.exists());
+        match self.text.leading_variable() {
             // The error about a missing folder would quote the value, which may be a misplaced secret.
-            Ok((Kind::Folder, text)) if is_bare(&text) && !self.base.join(&text).exists() => {
-                Err(wrong(format!(
-                    "the variable {name} holds neither a URL nor a folder that exists; \
+            Some(name) if is_bare(&text) && is_missing() => Err(wrong(format!(
+                "the variable {name} holds neither a URL nor a folder that exists; \
                      start a new folder's path with ./"
-                )))
+            ))),
+            _ if !cfg!(windows) && text.contains('\\') && is_missing() => {
+                Err(wrong("the path has a backslash, which only Windows reads; write it with `/`"))
             }
             _ => Ok(()),
         }

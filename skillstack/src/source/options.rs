@@ -11,6 +11,12 @@ impl Options {
     /// Splits a source into its address and its options.
     pub(super) fn split<'a>(source: &'a str, known: &[&str]) -> Result<(&'a str, Self)> {
         let (address, text) = source.split_once('#').unwrap_or((source, ""));
+        // A driver would pass over it, and read other skills than were meant.
+        let parameters =
+            address.rsplit('@').next().and_then(|place| place.split_once('?')).unwrap_or_default().1;
+        if let Some(name) = known.iter().find(|name| parameters.split('&').any(|it| sets(it, name))) {
+            return Err(wrong(format!("write the option `{name}` after `#`, not after `?`")));
+        }
         let options = Self::parse(text, known).map_err(|error| {
             if !text.contains('@') {
                 return error;
@@ -38,7 +44,8 @@ impl Options {
             if value.is_empty() || options.get(name).is_some() {
                 return Err(wrong(format!("give the option `{name}` once, and with a value")));
             }
-            if value.contains('#') {
+            let mut later = value.split([',', ';', '?', ' ']).skip(1);
+            if value.contains('#') || later.any(|it| known.iter().any(|name| sets(it, name))) {
                 return Err(wrong("put `&` between options, and write `#` in a value as %23"));
             }
             options.0.push((name.to_owned(), decode(value)?));
@@ -49,6 +56,10 @@ impl Options {
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(given, _)| given == name).map(|(_, value)| value.as_str())
     }
+}
+
+fn sets(pair: &str, name: &str) -> bool {
+    pair.split_once('=').is_some_and(|(given, _)| given == name)
 }
 
 pub(super) fn decode(text: &str) -> Result<String> {

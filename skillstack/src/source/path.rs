@@ -5,10 +5,24 @@ use std::{
     path::{self, Component, Path, PathBuf},
 };
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::{Result, wrong};
 
 /// Expands `~`, and takes any other relative path as starting from `base`.
+///
+/// An accent can be written in two ways that look alike, and a path that exists only in the other is meant.
 pub(crate) fn resolve(text: &str, base: &Path) -> Result<PathBuf> {
+    let written = join(text, base)?;
+    // On Windows, a look at a stranger's network path would give away the user's login.
+    if text.is_ascii() || cfg!(windows) || written.symlink_metadata().is_ok() {
+        return Ok(written);
+    }
+    let forms = [join(&text.nfc().collect::<String>(), base)?, join(&text.nfd().collect::<String>(), base)?];
+    Ok(forms.into_iter().find(|path| path.exists()).unwrap_or(written))
+}
+
+fn join(text: &str, base: &Path) -> Result<PathBuf> {
     let Ok(rest) = Path::new(text).strip_prefix("~") else { return Ok(base.join(text)) };
     let home =
         env::home_dir().ok_or_else(|| wrong("the path starts with `~`, but there is no home folder"))?;

@@ -29,7 +29,9 @@ impl Template {
 
     /// `$${` stands for `${`, and any other `$` for itself.
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        if text.strip_prefix('$').is_some_and(|name| is_variable_name(name) && name == name.to_uppercase()) {
+        let first = text.split(['/', '\\']).next().unwrap_or_default();
+        let name = first.strip_prefix('$').or_else(|| first.strip_prefix('%')?.strip_suffix('%'));
+        if name.is_some_and(|name| is_variable_name(name) && name == name.to_uppercase()) {
             return Err(wrong("write a variable with braces, as ${NAME}"));
         }
         let mut pieces = text.split("${");
@@ -95,7 +97,7 @@ impl Template {
                 && later.find(|it| matches!(it, '@' | '/' | '#')) == Some('@');
             let value = variables(name).unwrap_or_default();
             url.extend(match url.as_str() {
-                "" | "git+" => utf8_percent_encode(value.trim(), IN_START),
+                "" | "git+" => utf8_percent_encode(super::trim(&value), IN_START),
                 _ if is_login || url.contains(['?', '#']) => utf8_percent_encode(&value, NON_ALPHANUMERIC),
                 _ => utf8_percent_encode(&value, IN_PATH),
             });
@@ -138,7 +140,7 @@ mod tests {
     fn dollars_that_name_no_variable_stay() {
         let template = Template::parse("a$b$${C}${D}$${E}$").unwrap();
         assert_eq!(template.expand(&|_| Some("${D}".to_owned())), "a$b${C}${D}${E}$");
-        for malformed in ["${A", "${}", "${A:-b}", "${1}", "$TOKEN"] {
+        for malformed in ["${A", "${}", "${A:-b}", "${1}", "$TOKEN", "$HOME/skills", r"%APPDATA%\skills"] {
             assert!(Template::parse(malformed).is_err(), "{malformed}");
         }
     }

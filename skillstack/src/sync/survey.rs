@@ -6,6 +6,8 @@ use std::{
     path::Path,
 };
 
+use skillstack_core::folder::Folder;
+
 use super::{
     record::{Record, Written},
     wanted::{Slot, Wanted},
@@ -13,7 +15,6 @@ use super::{
 use crate::{
     Error, ErrorKind, File, Limits, Package, Result,
     backend::{Context, FileInfo, Key, Revision},
-    folder::Folder,
 };
 
 /// What lies at a name in the target that is wanted, or that the record lists.

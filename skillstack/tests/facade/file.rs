@@ -54,6 +54,17 @@ fn the_file_reads_alike_however_it_was_saved() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_path_finds_its_folder_in_either_unicode_form() {
+    for (on_disk, written) in [("caf\u{e9}", "cafe\u{301}"), ("cafe\u{301}", "caf\u{e9}")] {
+        let folder = TempDir::new().unwrap();
+        fs::create_dir(folder.path().join(on_disk)).unwrap();
+        let config = load(folder.path(), format!("[[layer]]\nsource = '{written}'")).unwrap();
+        assert!(config.layers[0].folder().unwrap().is_dir());
+    }
+}
+
+#[test]
 fn a_wrong_line_is_explained_and_not_quoted() {
     let folder = TempDir::new().unwrap();
     for (line, cause) in [
@@ -71,6 +82,11 @@ fn a_wrong_line_is_explained_and_not_quoted() {
         (br#"ssh_key = "C:\Users\MARK7""#, "backslash"),
         (br#"ssh_key = "C:\temp\new""#, "backslash"),
         (b"ssh_key = \"caf\xe9\"", "encoding"),
+        (b"```", "Markdown fence"),
+        (b"<<<<<<< HEAD", "merge conflict"),
+        (b"optional = true\rwatch = true\n", "carriage return"),
+        ("\u{feff}optional = true".as_bytes(), "invisible"),
+        ("optional：true".as_bytes(), "full-width"),
         ("token = “MARK7”".as_bytes(), "curly quotes"),
     ] {
         let error = load(folder.path(), [b"[[layer]]\nsource = 'a'\n", line].concat()).unwrap_err();

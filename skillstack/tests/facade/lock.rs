@@ -38,6 +38,11 @@ fn a_malformed_lock_is_refused_with_its_line() {
         assert_eq!((error.kind(), error.line()), (ErrorKind::Invalid, Some(line)), "{error}");
         assert!(error.message().contains(cause), "{error}");
     }
+    let scratch = tempdir().unwrap();
+    let (start, end) = FORMAT_1.split_once("浇花").unwrap();
+    fs::write(scratch.path().join("gbk"), [start.as_bytes(), b"\xbd\xbd\xbb\xa8", end.as_bytes()].concat())
+        .unwrap();
+    assert!(Lock::read(scratch.path().join("gbk")).unwrap_err().message().contains("encoding"));
     assert_eq!("".parse::<Lock>().unwrap_err().kind(), ErrorKind::Invalid);
 }
 

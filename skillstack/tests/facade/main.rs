@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail as their tests do")]
 
 mod atomicity;
+mod calls;
 mod file;
 mod lock;
 mod outages;

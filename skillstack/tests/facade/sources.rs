@@ -60,6 +60,8 @@ fn paths_keep_their_odd_characters() {
         (r"C:\me@work\skills", None, r"C:\me@work\skills"),
         ("win=D:/skills", Some("win"), "D:/skills"),
         ("node_modules/@team/skills.git", None, "node_modules/@team/skills.git"),
+        ("\u{feff}mine = \u{202a}D:/skills\u{200b}\r", Some("mine"), "D:/skills"),
+        ("技能：旧（２）", None, "技能：旧（２）"),
         ("${HOME}", None, "${HOME}"),
     ] {
         let layer = LayerConfig::parse(source);
@@ -99,6 +101,16 @@ fn a_wrong_source_is_explained_and_not_quoted() {
         ("my.team=git+https://me:MARK7@host/a", "NAME=SOURCE"),
         ("sqlite::memory:", "name a file"),
         ("mine=", "empty"),
+        ("\"postgres://me:MARK7@host/db\"", "quotes"),
+        ("“skills”", "quotes"),
+        ("jdbc:mysql://host/db?password=MARK7", "JDBC"),
+        ("builtin：", "full-width"),
+        ("postgres：//me:MARK7@host/db", "full-width"),
+        ("sqlite:a.db＃scope=b", "full-width"),
+        ("git+https://me:MARK7@host/a.git@v1", "#ref="),
+        ("git+https://host/a.git?ref=v1", "`ref` after `#`"),
+        ("postgres://me:MARK7@host/db?sslmode=require&scope=a", "`scope` after `#`"),
+        ("postgres://host/db#scope=a,prefix=b", "`&` between"),
         ("builtin:other", "`other`"),
     ] {
         assert!(refusal(source).contains(cause), "{source}: {}", refusal(source));
@@ -129,4 +141,32 @@ fn no_password_shows_whatever_characters_it_holds() {
             assert!(!shown.to_uppercase().contains(MARK), "{scheme} with {password}: {shown}");
         }
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_path_for_windows_is_named_as_the_cause() {
+    assert!(refusal(r"team\skills").contains("backslash"));
+    let optional = Config::parse("[[layer]]\nsource = 'C:\\skills'\noptional = true", ".").unwrap();
+    assert!(optional.builder().is_ok());
+}
+
+#[test]
+fn any_text_gives_a_layer_or_an_error_about_it_whatever_blanks_surround_it() {
+    let pieces = "git+|https://|ssh://|postgres://|mysql://|sqlite:|nacos://|builtin:x|host|.git|/|\\|:|@|#|?|&|=|\
+                  ref=|scope=|%|%ff|%40|${A}|~|.|[::1]|：|＃|密|\"| |1";
+    let (pieces, mut rng) = (Vec::from_iter(pieces.split('|')), fastrand::Rng::with_seed(2));
+    let mut accepted = 0;
+    for _ in 0..2000 {
+        let source: String = (0..rng.usize(1..8)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+        let declared = origins(Config::from_sources([format!("x={source}")]));
+        assert_eq!(origins(Config::from_sources([format!("\u{feff} x = {source}\u{a0}\r\n")])), declared);
+        match declared {
+            Ok(_) => accepted += 1,
+            Err(error) => {
+                assert_eq!((error.kind(), error.layer()), (ErrorKind::Config, Some("x")), "{source}")
+            }
+        }
+    }
+    assert!((200..1800).contains(&accepted), "{accepted}");
 }

@@ -4,9 +4,9 @@ use std::{fs, path::Path};
 
 use skillstack::{
     ErrorKind, File, MemoryRepository, Package, SkillStack,
-    folder::write_package,
     sync::{Options, Plan, written_to},
 };
+use skillstack_core::folder::write_package;
 use tempfile::{TempDir, tempdir};
 
 /// The record of a run that was cut off on its way from `one` to `two`.
