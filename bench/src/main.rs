@@ -7,11 +7,15 @@ mod embedded;
 mod folder;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "http")]
+mod http_site;
 mod input;
 mod live;
 mod measure;
 mod peers;
 mod report;
+#[cfg(feature = "http")]
+mod routes;
 mod search;
 mod select;
 mod shapes;
@@ -38,6 +42,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("search", search::run),
     #[cfg(feature = "http")]
     ("http", http::run),
+    #[cfg(feature = "http")]
+    ("routes", routes::run),
 ];
 
 /// Measures skillstack.
