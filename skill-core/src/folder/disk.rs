@@ -1,6 +1,7 @@
 //! The disk as a [`Tree`].
 
 use std::{
+    ffi::OsStr,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -12,16 +13,21 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+
 use super::system::{self, Anchor};
 use crate::{
     Error, ErrorKind, Result,
-    tree::{Child, Kind, Stat, Target, Tree, changed},
+    tree::{Child, Kind, Stat, Target, Tree, changed, path_in},
 };
 
 /// File times come from a clock that may stand still for 10 ms on Linux, and 16 ms on Windows.
 const TICK: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 11 } else { 20 });
 /// Some file systems keep whole seconds, and FAT only the even ones.
 const COARSE_TICK: Duration = Duration::from_millis(2020);
+
+/// Nanoseconds since 1970.
+type Nanos = u64;
 
 #[derive(Clone)]
 pub(super) struct Disk {
@@ -32,7 +38,8 @@ pub(super) struct Disk {
 struct Root {
     path: PathBuf,
     anchor: Anchor,
-    /// When every file seen so far has settled, in nanoseconds since 1970.
+    opened_at: Nanos,
+    /// When every file seen so far has settled.
     settles_at: AtomicU64,
 }
 
@@ -46,18 +53,28 @@ pub(super) struct Node {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Status {
-    pub(super) kind: Kind,
+    pub(super) file_type: FileType,
     pub(super) size: u64,
     pub(super) executable: bool,
     pub(super) inode: u64,
-    pub(super) changed: SystemTime,
-    pub(super) modified: SystemTime,
+    pub(super) changed: Nanos,
+    pub(super) modified: Nanos,
+}
+
+/// A [`Kind`] in one byte, as a search holds a status for each folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FileType {
+    Folder,
+    File,
+    Link,
+    Other,
 }
 
 impl Disk {
     pub(super) fn open(path: &Path) -> Result<Self> {
         let root = fs::canonicalize(path).and_then(|path| {
-            Ok(Root { anchor: Anchor::new(&path)?, path, settles_at: AtomicU64::default() })
+            let (anchor, opened_at) = (Anchor::new(&path)?, nanos(SystemTime::now()));
+            Ok(Root { anchor, path, opened_at, settles_at: AtomicU64::default() })
         });
         let root = root.map_err(|cause| {
             let error = match cause.kind() {
@@ -87,6 +104,16 @@ impl Disk {
         sleep_until(self.root.settles_at.load(Ordering::Relaxed));
     }
 
+    /// From when on another edit cannot have the same time, or 0 if there is nothing to wait for. A
+    /// time in the future is from another machine's clock, and waiting for it would not help.
+    fn settles_at(&self, status: &Status) -> Nanos {
+        let changed = status.changed;
+        let tick = if changed.is_multiple_of(1_000_000_000) { COARSE_TICK } else { TICK }.as_nanos() as Nanos;
+        let moment = changed.saturating_add(tick);
+        let is_ahead = || changed > nanos(SystemTime::now()).saturating_add(tick);
+        if moment <= self.root.opened_at || is_ahead() { 0 } else { moment }
+    }
+
     fn status(&self, node: &Node) -> Result<Status> {
         if let Some(status) = node.status.get() {
             return Ok(*status);
@@ -108,12 +135,12 @@ impl Tree for Disk {
         for entry in fs::read_dir(self.path().join(&folder.path)).map_err(describe)? {
             let entry = entry.map_err(describe)?;
             let kind = match entry.file_type() {
-                Ok(it) => kind_of(it.is_dir(), it.is_file(), it.is_symlink()),
+                Ok(it) => FileType::from(it).kind(),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(error) => return Err(describe(error)),
             };
             let name = entry.file_name();
-            let node = folder.join(name.as_ref());
+            let node = folder.join(&name);
             children.push(Child::new(name.into_encoded_bytes(), kind, node));
         }
         Ok(children)
@@ -122,7 +149,7 @@ impl Tree for Disk {
     fn child(&self, folder: &Node, name: &str) -> Result<Option<Child<Node>>> {
         let node = folder.join(name.as_ref());
         match self.status(&node) {
-            Ok(status) => Ok(Some(Child::new(name, status.kind, node))),
+            Ok(status) => Ok(Some(Child::new(name, status.file_type.kind(), node))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
         }
@@ -130,10 +157,10 @@ impl Tree for Disk {
 
     fn stat(&self, file: &Node) -> Result<Stat> {
         let status = self.status(file)?;
-        if status.kind != Kind::File {
+        if status.file_type != FileType::File {
             return Err(changed());
         }
-        let (settles_at, latest) = (status.settles_at(), &self.root.settles_at);
+        let (settles_at, latest) = (self.settles_at(&status), &self.root.settles_at);
         if settles_at > latest.load(Ordering::Relaxed) {
             latest.fetch_max(settles_at, Ordering::Relaxed);
         }
@@ -143,7 +170,7 @@ impl Tree for Disk {
     fn open(&self, file: &Node) -> Result<impl Read> {
         let status = self.status(file)?;
         if self.is_patient {
-            sleep_until(status.settles_at());
+            sleep_until(self.settles_at(&status));
         }
         let opened = self.root.anchor.open(&file.path).map_err(|cause| {
             if self.root.anchor.status(&file.path).is_ok_and(|now| now == status) {
@@ -169,7 +196,7 @@ impl Tree for Disk {
             error => error,
         })?;
         let node = Node::new(path.clone());
-        Ok(Target { path, kind: self.status(&node)?.kind, node })
+        Ok(Target { path, kind: self.status(&node)?.file_type.kind(), node })
     }
 }
 
@@ -178,27 +205,15 @@ impl Node {
         Self { path, status: OnceLock::new() }
     }
 
-    fn join(&self, name: &Path) -> Self {
-        let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + 1 + name.as_os_str().len());
-        path.extend([&self.path, name]);
-        Self::new(path)
+    fn join(&self, name: &OsStr) -> Self {
+        Self::new(path_in(&self.path, name))
     }
 }
 
 impl Status {
     fn id(&self) -> String {
-        let parts = [self.inode, self.size, nanos(self.changed), nanos(self.modified)];
-        let mut id = [0; 64];
-        let _ = hex::encode_to_slice(parts.map(u64::to_be_bytes).as_flattened(), &mut id);
-        String::from_utf8_lossy(&id).into_owned()
-    }
-
-    /// From when on another edit cannot have the same time. A time in the future is from another
-    /// machine's clock, and waiting for it would not help.
-    fn settles_at(&self) -> u64 {
-        let changed = nanos(self.changed);
-        let tick = if changed.is_multiple_of(1_000_000_000) { COARSE_TICK } else { TICK }.as_nanos() as u64;
-        if changed > nanos(SystemTime::now()).saturating_add(tick) { 0 } else { changed.saturating_add(tick) }
+        let parts = [self.inode, self.size, self.changed, self.modified];
+        BASE64_STANDARD_NO_PAD.encode(parts.map(u64::to_le_bytes).as_flattened())
     }
 }
 
@@ -218,23 +233,35 @@ impl Read for Checked {
     }
 }
 
-pub(super) fn kind_of(is_folder: bool, is_file: bool, is_link: bool) -> Kind {
-    match (is_folder, is_file, is_link) {
-        (.., true) => Kind::Link,
-        (true, ..) => Kind::Folder,
-        (_, true, _) => Kind::File,
-        _ => Kind::Unserved("a pipe, socket or device is never opened"),
+impl FileType {
+    fn kind(self) -> Kind {
+        match self {
+            Self::Folder => Kind::Folder,
+            Self::File => Kind::File,
+            Self::Link => Kind::Link,
+            Self::Other => Kind::Unserved("a pipe, socket or device is never opened"),
+        }
     }
 }
 
-fn nanos(time: SystemTime) -> u64 {
+impl From<fs::FileType> for FileType {
+    fn from(file_type: fs::FileType) -> Self {
+        match (file_type.is_dir(), file_type.is_file(), file_type.is_symlink()) {
+            (.., true) => Self::Link,
+            (true, ..) => Self::Folder,
+            (_, true, _) => Self::File,
+            _ => Self::Other,
+        }
+    }
+}
+
+pub(super) fn nanos(time: SystemTime) -> Nanos {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
 }
 
-fn sleep_until(moment: u64) {
-    let wait = Duration::from_nanos(moment.saturating_sub(nanos(SystemTime::now())));
-    if !wait.is_zero() {
-        thread::sleep(wait.min(COARSE_TICK));
+fn sleep_until(moment: Nanos) {
+    if moment > 0 {
+        thread::sleep(Duration::from_nanos(moment.saturating_sub(nanos(SystemTime::now()))).min(COARSE_TICK));
     }
 }
 

@@ -12,7 +12,7 @@ use std::{
 
 use super::{
     Child, Kind, ROOT_KEY, Source, Target, Tree,
-    source::{Contents, Located, is_fatal, join, marks_skill, read_error},
+    source::{Contents, SkillMd, is_fatal, join, marks_skill, read_error},
 };
 use crate::{
     Error, ErrorKind, Limit, Result, SKILL_MD,
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Enough for nearly every front matter.
-const FIRST_READ: u64 = 4096;
+const FIRST_READ: usize = 1024;
 /// Git can describe billions of folders in a few objects.
 const MOST_FOLDERS: u64 = 1_000_000;
 /// How often to look at a folder that changes while it is read.
@@ -88,23 +88,24 @@ impl<T: Tree> Source<T> {
             return Ok(Visit { entry: Some(known.clone()), below: Vec::new(), linked_home: None });
         }
         let mut linked_home = None;
-        let (entry, children) = match self.contents(folder)? {
+        let (entry, mut children) = match self.contents(folder)? {
             Contents::Plain(children) => (None, children),
             Contents::Skill(skill_md) => {
                 if skill_md.1.kind == Kind::Link {
                     let real = self.follow(skill_md.1.clone()).ok();
                     linked_home = real.and_then(|real| Some(real.path.parent()?.to_owned()));
                 }
-                let entry = self.entry(route, Located { folder: folder.clone(), skill_md }, known)?;
+                let entry = self.entry(route, skill_md, known)?;
                 (Some(entry), if *depth == 0 { self.children(folder)? } else { Vec::new() })
             }
         };
         let is_searched = |child: &Child<T::Node>| {
             (self.recursive || *depth == 0) && child.kind != Kind::File && !marks_skill(child)
         };
-        let below = children.into_iter().filter(is_searched).map(|child| {
+        children.retain(is_searched);
+        let below = children.into_iter().map(|child| {
             let (name, target) = folder.enter(child);
-            Route { key: join(key, &name), depth: depth + 1, target }
+            Route { key: if *depth == 0 { name } else { join(key, &name) }, depth: depth + 1, target }
         });
         Ok(Visit { entry, below: below.collect(), linked_home })
     }
@@ -112,11 +113,11 @@ impl<T: Tree> Source<T> {
     fn entry(
         &self,
         route: &Route<T::Node>,
-        skill: Located<T::Node>,
+        skill_md: SkillMd<T::Node>,
         known: Option<&Arc<Entry>>,
     ) -> Result<Arc<Entry>> {
-        let whole = self.whole_stamp(&route.key, &skill)?;
-        let (name, skill_md) = skill.skill_md;
+        let whole = self.whole_stamp(&route.key, &route.target, &skill_md)?;
+        let (name, skill_md) = skill_md;
         let parsed = (|| {
             let file = self.regular_file(skill_md)?.node;
             let stat = self.tree.stat(&file)?;
@@ -151,15 +152,16 @@ impl<T: Tree> Source<T> {
     /// As much of a SKILL.md as holds its front matter.
     fn read_start(&self, file: &T::Node) -> Result<Vec<u8>> {
         let mut reader = self.tree.open(file)?;
-        let mut start = vec![0; FIRST_READ as usize];
-        let first = reader.read(&mut start).map_err(read_error)?;
-        start.truncate(first);
+        let mut first = [0; FIRST_READ];
+        let length = reader.read(&mut first).map_err(read_error)?;
+        let mut start = first[..length].to_vec();
         loop {
             if let Some(prefix) = listing_prefix(&start, &self.limits) {
                 start.truncate(prefix.len());
                 return Ok(start);
             }
-            let more = FIRST_READ.max(start.len() as u64);
+            let more = FIRST_READ.max(start.len()) as u64;
+            start.reserve(more as usize);
             let is_enough = start.len() as u64 > self.limits.skill_md_bytes;
             if is_enough || reader.by_ref().take(more).read_to_end(&mut start).map_err(read_error)? == 0 {
                 return Ok(start);
@@ -209,6 +211,7 @@ impl<T: Tree> Search<'_, T> {
             });
             check_size()?;
             let mut next = Vec::new();
+            self.searched.reserve(level.len());
             for (route, visit) in level.into_iter().zip(visits) {
                 self.take_in(&route, visit, &mut next)?;
                 self.searched.push(route.target.path);
@@ -245,13 +248,19 @@ impl<T: Tree> Search<'_, T> {
             self.warnings.push(error.at_path(&route.key));
             return Ok(());
         }
-        for below in visit.below {
-            match below.target.kind {
-                Kind::Link => self.links.push(below),
-                Kind::Unserved(why) => self.warnings.push(unserved(why, below.key)),
-                _ if self.seen.contains(&below.target.path) => {}
-                _ => next.push(below),
+        let mut below = visit.below;
+        for other in below.extract_if(.., |it| it.target.kind != Kind::Folder) {
+            match other.target.kind {
+                Kind::Unserved(why) => self.warnings.push(unserved(why, other.key)),
+                _ => self.links.push(other),
             }
+        }
+        below.retain(|folder| !self.seen.contains(&folder.target.path));
+        // One folder often holds them all.
+        if next.is_empty() {
+            *next = below;
+        } else {
+            next.append(&mut below);
         }
         Ok(())
     }

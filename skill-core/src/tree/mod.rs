@@ -12,8 +12,9 @@ mod source;
 mod walk;
 
 use std::{
+    ffi::{OsStr, OsString},
     io::Read,
-    path::{Path, PathBuf},
+    path::{MAIN_SEPARATOR_STR, Path, PathBuf, is_separator},
 };
 
 pub use layout::Layout;
@@ -91,7 +92,10 @@ impl<Node> Child<Node> {
     /// Takes the name as it is stored. One that cannot be part of a path is reported, not served.
     pub fn new(name: impl Into<Vec<u8>>, kind: Kind, node: Node) -> Self {
         let (name, kind) = match String::from_utf8(name.into()) {
-            Ok(name) if matches!(name.as_str(), "" | "." | "..") || name.contains('/') => {
+            Ok(name)
+                if matches!(name.as_str(), "" | "." | "..")
+                    || memchr::memchr(b'/', name.as_bytes()).is_some() =>
+            {
                 (name, Kind::Unserved("no folder can hold this name; rename it"))
             }
             Ok(name) => (name, kind),
@@ -147,8 +151,19 @@ pub struct Target<Node> {
 impl<Node> Target<Node> {
     /// The name and the place of one of this folder's children.
     fn enter(&self, child: Child<Node>) -> (String, Self) {
-        let mut path = PathBuf::with_capacity(self.path.as_os_str().len() + 1 + child.name.len());
-        path.extend([self.path.as_path(), Path::new(&child.name)]);
+        let path = path_in(&self.path, child.name.as_ref());
         (child.name, Self { path, kind: child.kind, node: child.node })
     }
+}
+
+/// The path of a name in a folder. Unlike `Path::join`, it allocates once and never drops the folder.
+pub(crate) fn path_in(folder: &Path, name: &OsStr) -> PathBuf {
+    let folder = folder.as_os_str();
+    let mut path = OsString::with_capacity(folder.len() + 1 + name.len());
+    path.push(folder);
+    if folder.as_encoded_bytes().last().is_some_and(|last| !is_separator(char::from(*last))) {
+        path.push(MAIN_SEPARATOR_STR);
+    }
+    path.push(name);
+    path.into()
 }

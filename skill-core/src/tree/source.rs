@@ -85,7 +85,7 @@ impl<T: Tree> Source<T> {
     }
 
     pub(super) fn folder_name(&self, key: &str) -> String {
-        let name = if key == ROOT_KEY { &self.name } else { key.rsplit('/').next().unwrap_or(key) };
+        let name = if key == ROOT_KEY { &self.name } else { key.rsplit_once('/').map_or(key, |it| it.1) };
         unescape_name(name, Alphabet::Folder).into_owned()
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     Kind, ROOT_KEY, Source, Target, Tree,
-    source::{Contents, Located, is_fatal, join, marks_skill},
+    source::{Contents, Located, SkillMd, is_fatal, join, marks_skill},
 };
 use crate::{
     Digest, Error, ErrorKind, FilePath, Limit, Result,
@@ -67,11 +67,16 @@ impl<T: Tree> Source<T> {
     }
 
     /// The stamp that covers the whole skill, if the tree's folders have ids.
-    pub(super) fn whole_stamp(&self, key: &str, skill: &Located<T::Node>) -> Result<Option<String>> {
-        match self.tree.folder_id(&skill.folder.node) {
-            Some(_) => self.walk(key, skill)?.revision().map(Some),
-            None => Ok(None),
+    pub(super) fn whole_stamp(
+        &self,
+        key: &str,
+        folder: &Target<T::Node>,
+        skill_md: &SkillMd<T::Node>,
+    ) -> Result<Option<String>> {
+        if self.tree.folder_id(&folder.node).is_none() {
+            return Ok(None);
         }
+        self.walk(key, &Located { folder: folder.clone(), skill_md: skill_md.clone() })?.revision().map(Some)
     }
 }
 

@@ -4,10 +4,9 @@ use std::{
     fs::{self, File, Metadata},
     io,
     path::{Path, PathBuf},
-    time::UNIX_EPOCH,
 };
 
-use super::disk::{Status, kind_of};
+use super::disk::{Status, nanos};
 
 pub(super) struct Anchor(PathBuf);
 
@@ -31,9 +30,9 @@ pub(super) fn status_of(file: &File) -> io::Result<Status> {
 }
 
 fn convert(metadata: &Metadata) -> Status {
-    let modified = metadata.modified().unwrap_or(UNIX_EPOCH);
+    let modified = metadata.modified().map_or(0, nanos);
     Status {
-        kind: kind_of(metadata.is_dir(), metadata.is_file(), metadata.is_symlink()),
+        file_type: metadata.file_type().into(),
         size: metadata.len(),
         executable: false,
         inode: 0,

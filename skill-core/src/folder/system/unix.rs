@@ -1,16 +1,10 @@
 //! File calls relative to an open folder, which spares the kernel the walk down to it.
 
-use std::{
-    fs::File,
-    io,
-    os::fd::OwnedFd,
-    path::Path,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::{fs::File, io, os::fd::OwnedFd, path::Path};
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 
-use super::disk::{Status, kind_of};
+use super::disk::{FileType, Status};
 
 pub(super) struct Anchor(OwnedFd);
 
@@ -38,17 +32,22 @@ pub(super) fn status_of(file: &File) -> io::Result<Status> {
 
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
 fn convert(stat: &rustix::fs::Stat) -> Status {
-    let time = |seconds: i64, nanos: u32| {
-        UNIX_EPOCH.checked_add(Duration::new(seconds.max(0) as u64, nanos)).unwrap_or(UNIX_EPOCH)
+    let time = |seconds: i64, nanos: u64| {
+        (seconds.max(0) as u64).saturating_mul(1_000_000_000).saturating_add(nanos)
     };
-    let file_type = FileType::from_raw_mode(stat.st_mode);
+    let file_type = match rustix::fs::FileType::from_raw_mode(stat.st_mode) {
+        rustix::fs::FileType::Directory => FileType::Folder,
+        rustix::fs::FileType::RegularFile => FileType::File,
+        rustix::fs::FileType::Symlink => FileType::Link,
+        _ => FileType::Other,
+    };
     Status {
-        kind: kind_of(file_type.is_dir(), file_type.is_file(), file_type.is_symlink()),
+        file_type,
         size: stat.st_size as u64,
         executable: stat.st_mode & 0o100 != 0,
         inode: stat.st_ino as u64,
         // Unlike the time of modification, that of the inode cannot be set back. Some mounts lack it.
-        changed: time(stat.st_ctime as i64, stat.st_ctime_nsec as u32),
-        modified: time(stat.st_mtime as i64, stat.st_mtime_nsec as u32),
+        changed: time(stat.st_ctime as i64, stat.st_ctime_nsec as u64),
+        modified: time(stat.st_mtime as i64, stat.st_mtime_nsec as u64),
     }
 }
