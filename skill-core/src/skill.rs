@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::{
     Candidate, Digest, Error, ErrorKind, File, FrontMatter, Package, Result, SkillId,
     backend::{FileInfo, Revision},
-    content::{FileRef, Loaded, SKILLS_PER_CALL, Source, batches},
+    content::{FileRef, Loaded, SKILLS_PER_CALL, Source, batches, hashing},
     folder,
     path::is_skill_md,
 };
@@ -71,12 +71,12 @@ impl Skill {
 
     /// The front matter of this revision. From a folder it can be newer than the snapshot's.
     pub fn front_matter(&self) -> &FrontMatter {
-        self.loaded.document.front_matter()
+        self.loaded.derived.document.front_matter()
     }
 
     /// The Markdown after the front matter.
     pub fn instructions(&self) -> &str {
-        self.loaded.document.instructions()
+        self.loaded.derived.document.instructions()
     }
 
     /// SKILL.md as written.
@@ -144,7 +144,7 @@ impl Skill {
 
     /// The skill's [`Digest`]. This reads the files whose SHA-256 the source does not know.
     pub async fn digest(&self) -> Result<Digest> {
-        match self.loaded.digest.get() {
+        match self.loaded.derived.digest.get() {
             Some(digest) => Ok(*digest),
             None => Self::digests(std::slice::from_ref(self)).await.swap_remove(0),
         }
@@ -155,9 +155,28 @@ impl Skill {
         let digest = |(skill, sums): (&Self, Result<Vec<Digest>>)| {
             let files =
                 skill.files().iter().zip(sums?).map(|(file, sum)| (file.path.as_str(), file.executable, sum));
-            Ok(*skill.loaded.digest.get_or_init(|| Digest::of_skill(skill.skill_md(), files)))
+            Ok(*skill.loaded.derived.digest.get_or_init(|| Digest::of_skill(skill.skill_md(), files)))
         };
         skills.iter().zip(Self::file_digests(skills).await).map(digest).collect()
+    }
+
+    /// Loads skills in bulk and hashes them, with only a batch in memory at a time. Gives what `keep`
+    /// makes of each, in order.
+    pub(crate) async fn load_digests<T>(
+        skills: &[&Candidate],
+        keep: fn(Self, Result<Digest>) -> Result<T>,
+    ) -> Vec<Result<T>> {
+        let mut results = Vec::with_capacity(skills.len());
+        for batch in skills.chunks(SKILLS_PER_CALL) {
+            let loaded = Self::load_many(batch.to_vec()).await;
+            let mut digests =
+                Self::digests(&Vec::from_iter(loaded.iter().flatten().cloned())).await.into_iter();
+            results.extend(loaded.into_iter().filter_map(|skill| match skill {
+                Ok(skill) => Some(keep(skill, digests.next()?)),
+                Err(error) => Some(Err(error)),
+            }));
+        }
+        results
     }
 
     /// For each skill, the SHA-256 of each of its [`files`](Self::files), in bulk and in order.
@@ -218,11 +237,12 @@ impl Skill {
         let key = |file: &FileRef| (std::ptr::from_ref(file.skill).addr(), file.index);
         for batch in batches(&unknown) {
             let read = batch[0].skill.source().read_many(batch).await;
+            let size = read.iter().flatten().map(Bytes::len).sum();
             let read: Vec<_> = batch.iter().map(|file| (key(file), file.info().clone())).zip(read).collect();
             let convert = move |((key, file), bytes): (_, Result<Bytes>)| {
                 (key, bytes.map(|bytes| from_bytes(&file, bytes)))
             };
-            made.extend(blocking::unblock(move || read.into_iter().map(convert).collect::<Vec<_>>()).await);
+            made.extend(hashing(size, move || read.into_iter().map(convert).collect::<Vec<_>>()).await);
         }
         let mut value = |file: FileRef| known(file.info()).map(Ok).or_else(|| made.remove(&key(&file)));
         skills.iter().map(|skill| FileRef::all_of(skill).filter_map(&mut value).collect()).collect()

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use tracing::Instrument;
 
-use super::{OfflineCopy, Source, memory::Cached, missing};
+use super::{OfflineCopy, Source, copying::excuse, memory::Cached, missing};
 use crate::{
     Digest, Error, ErrorKind, Limit, Result, Skill,
     backend::{FileInfo, Manifest},
@@ -87,6 +87,13 @@ impl Source {
 
     /// Reads one of [`batches`]. It goes past the cache in memory, which a bulk read would only flush.
     pub(crate) async fn read_many(&self, files: &[FileRef<'_>]) -> Vec<Result<Bytes>> {
+        let (results, stored) = self.read_and_copy(files).await;
+        excuse(stored);
+        results
+    }
+
+    /// Also gives whether the offline copy took the files that it lacked.
+    async fn read_and_copy(&self, files: &[FileRef<'_>]) -> (Vec<Result<Bytes>>, Result<()>) {
         let wanted = files.iter().map(|file| (file.skill.candidate().clone(), file.index)).collect();
         let copies = self.read_copy(wanted, OfflineCopy::file).await;
         self.count_fetches("file", "copy", copies.iter().flatten().count());
@@ -109,16 +116,17 @@ impl Source {
             }
             results[at] = Some(result);
         }
-        self.write_copy(new, |copy, skill, (index, bytes)| copy.store_file(skill, *index, bytes)).await;
+        let stored =
+            self.write_copy(new, |copy, skill, (index, bytes)| copy.store_file(skill, *index, bytes)).await;
         let located = |(result, file): (Result<Bytes>, &FileRef)| result.map_err(|error| file.locate(error));
-        results.into_iter().flatten().zip(files).map(located).collect()
+        (results.into_iter().flatten().zip(files).map(located).collect(), stored)
     }
 
     /// Makes sure that the offline copy holds these skills whole. Gives the reasons why some are not.
     pub(crate) async fn store(&self, skills: &[Skill]) -> Result<Vec<Error>> {
         let manifests =
             skills.iter().map(|skill| (skill.candidate().clone(), skill.loaded.clone())).collect();
-        self.try_write_copy(manifests, |copy, skill, loaded| match copy.manifest(skill) {
+        self.write_copy(manifests, |copy, skill, loaded| match copy.manifest(skill) {
             Some(_) => Ok(()),
             None => copy.store_manifest(skill, &loaded.manifest),
         })
@@ -127,19 +135,9 @@ impl Source {
         let mut failures = Vec::new();
         let files: Vec<FileRef> = skills.iter().flat_map(FileRef::all_of).collect();
         for batch in batches(&files) {
-            let mut read = Vec::new();
-            for (file, result) in batch.iter().zip(self.read_many(batch).await) {
-                match result {
-                    Ok(bytes) => read.push((file.skill.candidate().clone(), (file.index, bytes))),
-                    Err(error) => failures.push(error),
-                }
-            }
-            // A read keeps quiet if it cannot store what it fetched, and here that is the failure.
-            self.try_write_copy(read, |copy, skill, (index, bytes)| match copy.file(skill, *index) {
-                Some(_) => Ok(()),
-                None => copy.store_file(skill, *index, bytes),
-            })
-            .await?;
+            let (results, stored) = self.read_and_copy(batch).await;
+            stored?;
+            failures.extend(results.into_iter().filter_map(Result::err));
         }
         Ok(failures)
     }
@@ -186,8 +184,13 @@ impl Source {
             let pairs = results.into_iter().zip(expected);
             pairs.map(|(result, (file, is_fixed))| verify(result?, &file, is_fixed)).collect()
         };
-        if hashed <= HASHED_IN_PLACE { verify_all() } else { blocking::unblock(verify_all).await }
+        hashing(hashed, verify_all).await
     }
+}
+
+/// Does work that hashes this many bytes, off the runtime unless they are few.
+pub(crate) async fn hashing<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if bytes <= HASHED_IN_PLACE { work() } else { blocking::unblock(work).await }
 }
 
 /// `is_fixed`: whether the source promises that a listed revision never changes.

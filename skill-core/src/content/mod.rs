@@ -1,13 +1,14 @@
 //! How a skill's content gets from a backend to a caller: through memory, then the offline copy,
 //! then the backend, under the layer's timeout and limits.
 
+mod copying;
 mod files;
 mod memory;
 mod offline;
 mod skills;
 mod source;
 
-pub(crate) use files::{FileRef, batches};
+pub(crate) use files::{FileRef, batches, hashing};
 pub(crate) use memory::MemoryCache;
 pub(crate) use offline::OfflineCopy;
 pub(crate) use skills::{Loaded, SKILLS_PER_CALL};

@@ -21,8 +21,8 @@ use crate::{
 };
 
 const LISTING: &str = "listing";
+/// One line of JSON, and then SKILL.md.
 const MANIFEST: &str = "manifest";
-const SKILL_MD: &str = "skill-md";
 
 #[derive(Clone)]
 pub(crate) struct OfflineCopy(Arc<Inner>);
@@ -76,10 +76,10 @@ impl OfflineCopy {
     }
 
     pub(super) fn manifest(&self, skill: &Candidate) -> Option<Manifest> {
-        let folder = self.skill_folder(skill).ok()?;
-        let stored: StoredManifest = serde_json::from_slice(&read(&folder.join(MANIFEST))?).ok()?;
-        let mut manifest =
-            Manifest::new(skill.key().clone(), stored.revision, read(&folder.join(SKILL_MD))?, stored.files);
+        let mut skill_md = read(&self.skill_folder(skill).ok()?.join(MANIFEST))?;
+        let json = skill_md.split_to(memchr::memchr(b'\n', &skill_md)? + 1);
+        let stored: StoredManifest = serde_json::from_slice(&json).ok()?;
+        let mut manifest = Manifest::new(skill.key().clone(), stored.revision, skill_md, stored.files);
         manifest.warnings = stored.warnings;
         Some(manifest)
     }
@@ -87,8 +87,8 @@ impl OfflineCopy {
     pub(super) fn store_manifest(&self, skill: &Candidate, manifest: &Manifest) -> Result<()> {
         let folder = self.skill_folder(skill)?;
         let Manifest { revision, files, warnings, .. } = manifest.clone();
-        self.write(folder, SKILL_MD, &manifest.skill_md)?;
-        self.write(folder, MANIFEST, &to_json(&StoredManifest { revision, files, warnings })?)
+        let json = to_json(&StoredManifest { revision, files, warnings })?;
+        self.write(folder, MANIFEST, &[&json, &b"\n"[..], &manifest.skill_md].concat())
     }
 
     /// The file at `index` in the skill's manifest.

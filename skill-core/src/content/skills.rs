@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use tracing::Instrument;
 
-use super::{OfflineCopy, Source, memory::Cached, missing};
+use super::{OfflineCopy, Source, copying::excuse, memory::Cached, missing};
 use crate::{
     Candidate, Digest, Document, Error, ErrorKind, Result, SkillId,
     backend::{Entry, Manifest},
@@ -16,12 +16,18 @@ pub(crate) const SKILLS_PER_CALL: usize = 256;
 #[derive(Debug)]
 pub(crate) struct Loaded {
     pub(crate) manifest: Manifest,
-    pub(crate) document: Document,
+    pub(crate) derived: Arc<Derived>,
     pub(crate) warnings: Vec<Error>,
-    pub(crate) digest: OnceLock<Digest>,
     /// Set if the manifest came from the offline copy. The backend reads only by manifests of its
     /// own, so one is then put here when a file must be fetched.
     pub(super) reloaded: Option<OnceLock<Manifest>>,
+}
+
+/// What follows from a revision, and so holds for each load of it.
+#[derive(Debug)]
+pub(crate) struct Derived {
+    pub(crate) document: Document,
+    pub(crate) digest: OnceLock<Digest>,
 }
 
 impl Loaded {
@@ -29,38 +35,62 @@ impl Loaded {
     pub(super) fn size(&self) -> usize {
         let files: usize =
             self.manifest.files.iter().map(|file| size_of_val(file) + file.path.as_str().len()).sum();
-        2 * self.manifest.skill_md.len() + files + size_of::<Self>()
+        2 * self.manifest.skill_md.len() + files + size_of::<Self>() + size_of::<Derived>()
     }
 }
 
 impl Source {
     pub(crate) async fn load(&self, skill: &Candidate) -> Result<Arc<Loaded>> {
-        let key = (skill.0.serial, None);
-        if skill.is_cacheable()
-            && let Some(Cached::Skill(loaded)) = self.memory.get(key).await
-        {
-            self.memory_hits.increment(1);
-            return Ok(loaded);
+        // The slow paths are boxed, so that the future of a cached load stays small.
+        match self.remembered(skill).await {
+            last if !skill.is_cacheable() => Box::pin(self.load_again(skill, last)).await,
+            Some(loaded) => {
+                self.memory_hits.increment(1);
+                Ok(loaded)
+            }
+            None => Box::pin(self.load_once(skill)).await,
         }
-        // Boxed, so that the future of a cached load stays small.
-        let fetch = Box::pin(async { self.fetch_skills(&[skill]).await.swap_remove(0) });
-        if !skill.is_cacheable() {
-            return fetch.await;
+    }
+
+    async fn remembered(&self, skill: &Candidate) -> Option<Arc<Loaded>> {
+        match self.memory.get((skill.0.serial, None)).await? {
+            Cached::Skill(loaded) => Some(loaded),
+            Cached::File(_) => None,
         }
-        match Box::pin(self.memory.get_or(key, async { fetch.await.map(Cached::Skill) })).await? {
+    }
+
+    /// Fetches a skill for all who ask at once, and keeps it.
+    async fn load_once(&self, skill: &Candidate) -> Result<Arc<Loaded>> {
+        let fetch = async { self.fetch_skills(&[skill]).await.swap_remove(0).map(Cached::Skill) };
+        match self.memory.get_or((skill.0.serial, None), fetch).await? {
             Cached::Skill(loaded) => Ok(loaded),
             Cached::File(_) => unreachable!("a key without a file holds a skill"),
         }
+    }
+
+    /// Asks the source each time. If it gives the revision that it gave `last`, the skill is neither
+    /// parsed nor hashed again.
+    async fn load_again(&self, skill: &Candidate, last: Option<Arc<Loaded>>) -> Result<Arc<Loaded>> {
+        let manifest = self.manifests(&[skill]).await.swap_remove(0).map_err(|error| skill.locate(error))?;
+        let derived =
+            last.filter(|last| is_same_state(&last.manifest, &manifest)).map(|it| it.derived.clone());
+        let is_new = derived.is_none();
+        let loaded =
+            Arc::new(self.parse(skill, manifest, false, derived).map_err(|error| skill.locate(error))?);
+        if is_new {
+            self.memory.insert((skill.0.serial, None), Cached::Skill(loaded.clone())).await;
+        }
+        Ok(loaded)
     }
 
     /// Loads up to [`SKILLS_PER_CALL`] skills with one call to the backend.
     pub(crate) async fn load_many(&self, skills: &[&Candidate]) -> Vec<Result<Arc<Loaded>>> {
         let mut results = Vec::with_capacity(skills.len());
         for skill in skills {
-            results.push(match (skill.problem(), self.memory.get((skill.0.serial, None)).await) {
-                (Some(problem), _) => Some(Err(problem)),
-                (None, Some(Cached::Skill(loaded))) => Some(Ok(loaded)),
-                _ => None,
+            results.push(match skill.problem() {
+                Some(problem) => Some(Err(problem)),
+                None if skill.is_cacheable() => self.remembered(skill).await.map(Ok),
+                None => None,
             });
         }
         let missing = missing(&results);
@@ -86,14 +116,16 @@ impl Source {
                 .iter()
                 .zip(&fetched)
                 .filter_map(|(&skill, it)| Some((skill.clone(), it.clone().ok()?)));
-            self.write_copy(new.collect(), OfflineCopy::store_manifest).await;
+            excuse(self.write_copy(new.collect(), OfflineCopy::store_manifest).await);
         }
 
         let mut fetched = fetched.into_iter();
         let results = skills.iter().zip(copies).filter_map(|(skill, copy)| {
             let from_copy = copy.is_some();
-            let loaded =
-                copy.map(Ok).or_else(|| fetched.next())?.and_then(|it| self.parse(skill, it, from_copy));
+            let loaded = copy
+                .map(Ok)
+                .or_else(|| fetched.next())?
+                .and_then(|it| self.parse(skill, it, from_copy, None));
             Some(loaded.map(Arc::new).map_err(|error| skill.locate(error)))
         });
         results.collect()
@@ -117,7 +149,20 @@ impl Source {
         self.call_many(skills.len(), call).instrument(span).await
     }
 
-    fn parse(&self, skill: &Candidate, manifest: Manifest, from_copy: bool) -> Result<Loaded> {
+    fn parse(
+        &self,
+        skill: &Candidate,
+        manifest: Manifest,
+        from_copy: bool,
+        derived: Option<Arc<Derived>>,
+    ) -> Result<Loaded> {
+        let derived = derived.map_or_else(|| self.derive(skill, &manifest).map(Arc::new), Ok)?;
+        let warnings = derived.document.warnings().iter().chain(&manifest.warnings);
+        let warnings = warnings.map(|warning| skill.locate(warning.clone())).collect();
+        Ok(Loaded { manifest, derived, warnings, reloaded: from_copy.then(OnceLock::new) })
+    }
+
+    fn derive(&self, skill: &Candidate, manifest: &Manifest) -> Result<Derived> {
         let sizes = manifest.files.iter().map(|file| (&file.path, file.size));
         self.cx.limits.check_skill(manifest.skill_md.len() as u64, sizes)?;
         let folder_name = &skill.0.entry.place().folder_name;
@@ -126,57 +171,10 @@ impl Source {
             self.wake.notify_one();
             return Err(Error::new(ErrorKind::Changed, "the skill was renamed after it was listed"));
         }
-        let warnings = document.warnings().iter().chain(&manifest.warnings);
-        let warnings = warnings.map(|warning| skill.locate(warning.clone())).collect();
-        Ok(Loaded {
-            manifest,
-            document,
-            warnings,
-            digest: OnceLock::new(),
-            reloaded: from_copy.then(OnceLock::new),
-        })
+        Ok(Derived { document, digest: OnceLock::new() })
     }
+}
 
-    /// Looks things up in the offline copy. One that cannot be read holds nothing.
-    pub(super) async fn read_copy<K: Send + 'static, V: Send + 'static>(
-        &self,
-        wanted: Vec<(Candidate, K)>,
-        read: fn(&OfflineCopy, &Candidate, K) -> Option<V>,
-    ) -> Vec<Option<V>> {
-        let count = wanted.len();
-        if let Some(copy) = self.copy.clone().filter(|_| count > 0) {
-            let read =
-                move |(skill, key): (Candidate, K)| read(&copy, &skill, key).filter(|_| skill.is_cacheable());
-            if let Ok(found) =
-                self.call(self.cx.blocking(|_| Ok(wanted.into_iter().map(read).collect()))).await
-            {
-                return found;
-            }
-        }
-        (0..count).map(|_| None).collect()
-    }
-
-    /// Adds to the offline copy. A full or read-only cache fails no load.
-    pub(super) async fn write_copy<V: Send + 'static>(
-        &self,
-        items: Vec<(Candidate, V)>,
-        store: fn(&OfflineCopy, &Candidate, &V) -> Result<()>,
-    ) {
-        if let Err(error) = self.try_write_copy(items, store).await {
-            tracing::debug!(%error, "cannot add to the offline copy");
-        }
-    }
-
-    pub(super) async fn try_write_copy<V: Send + 'static>(
-        &self,
-        mut items: Vec<(Candidate, V)>,
-        store: fn(&OfflineCopy, &Candidate, &V) -> Result<()>,
-    ) -> Result<()> {
-        items.retain(|(skill, _)| skill.is_cacheable());
-        let Some(copy) = self.copy.clone().filter(|_| !items.is_empty()) else { return Ok(()) };
-        self.call(
-            self.cx.blocking(move |_| items.iter().try_for_each(|(skill, item)| store(&copy, skill, item))),
-        )
-        .await
-    }
+fn is_same_state(a: &Manifest, b: &Manifest) -> bool {
+    (&a.revision, &a.skill_md, &a.files) == (&b.revision, &b.skill_md, &b.files)
 }

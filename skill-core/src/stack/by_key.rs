@@ -9,8 +9,10 @@ use crate::{
 impl LayerHandle {
     /// The SKILL.md that the layer lists under this key, whether or not it wins or loads.
     pub fn candidate(&self, key: &Key) -> Option<Candidate> {
-        let held = self.live().held();
-        self.live().admitted(held.as_deref()).find(|candidate| candidate.key() == key).cloned()
+        let held = self.live().held()?;
+        let listed = held.candidates.binary_search_by(|it| it.key().cmp(key)).map(|at| &held.candidates[at]);
+        let found = listed.ok().or_else(|| held.missing.iter().find(|it| it.key() == key));
+        found.filter(|it| self.live().declared.admits(it.id())).cloned()
     }
 
     /// Asks a writable layer for the revision of the skill at `key`, which a write can expect. It is

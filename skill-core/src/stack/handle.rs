@@ -120,10 +120,10 @@ impl LayerHandle {
     /// Removes a skill, even one that does not load. [`restore`](Self::restore) brings it back.
     /// Here and below, `name` can also be the skill's path within the layer.
     pub async fn remove(&self, name: &str) -> Result<()> {
-        let (writer, source) = (self.writer()?, self.source());
+        self.writer()?;
         self.refresh().await?;
         let key = self.listed_key(name)?;
-        let current = source.call(writer.revision(&key, &source.cx)).await?;
+        let current = self.revision_at(&key).await?;
         self.write(vec![Write::new(key, current.into(), Change::Remove)]).await.map(drop)
     }
 
@@ -135,10 +135,10 @@ impl LayerHandle {
     /// Brings back a state from a skill's [`history`](Self::history), by default the newest, and
     /// gives that state. The start of a revision is enough if only one begins so.
     pub async fn restore(&self, name: &str, revision: Option<&str>) -> Result<Version> {
-        let (writer, source) = (self.writer()?, self.source());
+        self.writer()?;
         let (key, history) = self.key_and_history(name).await?;
         let version = pick(history, revision).map_err(|error| error.in_layer(self.name()).at_path(name))?;
-        let current = source.call(writer.revision(&key, &source.cx)).await?;
+        let current = self.revision_at(&key).await?;
         self.write(vec![Write::new(key, current.into(), Change::Restore(version.revision.clone()))]).await?;
         Ok(version)
     }

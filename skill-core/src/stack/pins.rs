@@ -9,7 +9,6 @@ use super::{
 use crate::{
     Candidate, Digest, Error, ErrorKind, Result, Skill, SkillId, Snapshot,
     backend::{Entry, Key, Place, Stamp},
-    content::SKILLS_PER_CALL,
 };
 
 const REMEDY: &str = "; review the change, then run `lock` to accept it";
@@ -22,7 +21,7 @@ impl LayerHandle {
     pub async fn digests(&self) -> Result<BTreeMap<SkillId, Option<Digest>>> {
         let snapshot = self.snapshot();
         let skills: Vec<&Candidate> = snapshot.iter().map(|skill| skill.candidate()).collect();
-        let digests = digests_of(&skills).await;
+        let digests = Skill::load_digests(&skills, digest_as_listed).await;
         let loadable =
             skills.iter().zip(digests).map(|(skill, digest)| Ok((skill.id().clone(), Some(digest?))));
         loadable.chain(snapshot.unloadable().map(|skill| Ok((skill.id().clone(), None)))).collect()
@@ -54,10 +53,15 @@ impl LiveLayer {
     pub(super) async fn apply_pins(&self, held: &mut Held, last: Option<&Held>) -> Result<()> {
         let Some(pins) = &self.declared.pins else { return Ok(()) };
         // Refusing a skill uncovers the next one of its name in the layer, which is judged in turn.
+        // Each round looks twice as deep, so that many namesakes take few rounds.
+        let mut depth = 1;
         loop {
             let ranked = Snapshot::of_layers([self.admitted(Some(held))], Arc::default());
-            let unjudged =
-                ranked.iter().map(|skill| skill.candidate()).filter(|it| it.0.verdict.get().is_none());
+            let unjudged = ranked.iter().filter(|skill| skill.candidate().0.verdict.get().is_none());
+            let unjudged = unjudged.flat_map(|skill| {
+                let rivals = [skill.candidate()].into_iter().chain(skill.hidden());
+                rivals.filter(|it| it.front_matter().is_some()).take(depth)
+            });
             let (pinned, unknown): (Vec<&Candidate>, Vec<_>) =
                 unjudged.partition(|it| matches!(pins.get(it.id()), Some(Some(_))));
             if pinned.is_empty() && unknown.is_empty() {
@@ -79,7 +83,11 @@ impl LiveLayer {
                 };
                 skill.0.verdict.get_or_init(|| Err(refusal(skill.id(), reason)));
             }
-            for (skill, digest) in pinned.iter().zip(digests_of(&pinned).await) {
+            let mut accepted = None;
+            for (skill, digest) in pinned.iter().zip(Skill::load_digests(&pinned, digest_as_listed).await) {
+                if accepted == Some(skill.id()) {
+                    continue;
+                }
                 let verdict = match digest {
                     Ok(digest) if pins.get(skill.id()) == Some(&Some(digest)) => Ok(()),
                     Ok(_) => Err(refusal(skill.id(), "differs from the lock")),
@@ -89,8 +97,9 @@ impl LiveLayer {
                     )),
                     Err(error) => return Err(error),
                 };
-                skill.0.verdict.get_or_init(|| verdict);
+                accepted = skill.0.verdict.get_or_init(|| verdict).is_ok().then(|| skill.id());
             }
+            depth = depth.saturating_mul(2);
         }
     }
 
@@ -125,26 +134,11 @@ fn refusal(id: &SkillId, reason: &str) -> Error {
 }
 
 /// A store may list front matter from a copy of its own. The catalog shows that, and no digest covers it.
-fn check_as_listed(skill: Skill) -> Result<Skill> {
+fn digest_as_listed(skill: Skill, digest: Result<Digest>) -> Result<Digest> {
     let listed = skill.candidate();
     if listed.is_cacheable() && listed.front_matter() != Some(skill.front_matter()) {
         let message = "the front matter that the source lists is not that of SKILL.md; store the skill anew";
         return Err(listed.locate(Error::new(ErrorKind::Damaged, message)));
     }
-    Ok(skill)
-}
-
-/// One result for each skill, in order, with only a batch of them in memory at a time.
-async fn digests_of(skills: &[&Candidate]) -> Vec<Result<Digest>> {
-    let mut results = Vec::with_capacity(skills.len());
-    for batch in skills.chunks(SKILLS_PER_CALL) {
-        let loaded = Skill::load_many(batch.to_vec()).await;
-        let loaded: Vec<_> = loaded.into_iter().map(|skill| skill.and_then(check_as_listed)).collect();
-        let whole: Vec<Skill> = loaded.iter().flatten().cloned().collect();
-        let mut digests = Skill::digests(&whole).await.into_iter();
-        results.extend(
-            loaded.into_iter().filter_map(|skill| skill.map_or_else(|it| Some(Err(it)), |_| digests.next())),
-        );
-    }
-    results
+    digest
 }

@@ -7,7 +7,6 @@ use crate::{
     Candidate, Digest, Document, Error, ErrorKind, FrontMatter, Limit, Limits, Package, Result, Skill,
     SkillId, Snapshot,
     backend::{Change, Expect, Key, Revision, SkillWriter, Write},
-    content::SKILLS_PER_CALL,
     name::fold,
     path::check_distinct,
 };
@@ -134,7 +133,7 @@ impl LayerHandle {
     }
 
     async fn find_existing(&self, incoming: &[&FrontMatter]) -> Result<(Snapshot, Vec<Option<Existing>>)> {
-        let (writer, source) = (self.writer()?, self.source());
+        self.writer()?;
         self.refresh().await?;
         let contents = self.contents();
         let holders: Vec<(usize, &Candidate)> = (incoming.iter().enumerate())
@@ -144,18 +143,16 @@ impl LayerHandle {
             .collect();
 
         let mut existing: Vec<Option<Existing>> = incoming.iter().map(|_| None).collect();
-        for batch in holders.chunks(SKILLS_PER_CALL) {
-            let candidates: Vec<&Candidate> = batch.iter().map(|(_, candidate)| *candidate).collect();
-            let loaded = Skill::load_many(candidates).await;
-            let skills: Vec<Skill> = loaded.iter().flatten().cloned().collect();
-            let mut digests = Skill::digests(&skills).await.into_iter();
-            for (&(at, candidate), skill) in batch.iter().zip(loaded) {
-                let (revision, digest) = match skill {
-                    Ok(skill) => (Some(skill.revision().clone()), digests.next().and_then(Result::ok)),
-                    Err(_) => (source.call(writer.revision(candidate.key(), &source.cx)).await?, None),
-                };
-                existing[at] = Some(Existing { candidate: candidate.clone(), revision, digest });
-            }
+        let candidates: Vec<&Candidate> = holders.iter().map(|(_, candidate)| *candidate).collect();
+        let states = Skill::load_digests(&candidates, |skill, digest| {
+            Ok((Some(skill.revision().clone()), digest.ok()))
+        });
+        for (&(at, candidate), state) in holders.iter().zip(states.await) {
+            let (revision, digest) = match state {
+                Ok(state) => state,
+                Err(_) => (self.revision_at(candidate.key()).await?, None),
+            };
+            existing[at] = Some(Existing { candidate: candidate.clone(), revision, digest });
         }
         Ok((contents.clone(), existing))
     }

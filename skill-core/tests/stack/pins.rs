@@ -121,3 +121,16 @@ async fn the_pins_cover_the_front_matter_as_it_is_listed() {
     assert!(snapshot.is_empty());
     assert!(snapshot.check_pinned().unwrap_err().message().contains("not that of SKILL.md"));
 }
+
+#[tokio::test]
+async fn namesakes_are_judged_up_to_the_one_that_the_pins_vouch_for() {
+    let team = Flaky::new([skill_in("m", "same", "Pinned.")]);
+    let builder = pinned(&team).await;
+    for number in 0..300 {
+        team.content.insert(skill_in(&format!("a{number}"), "same", "Sorts before."));
+        team.content.insert(skill_in(&format!("z{number}"), "same", "Sorts after."));
+    }
+    let snapshot = builder.open_once().await.unwrap().snapshot();
+    assert_eq!(snapshot.get("same").unwrap().description(), "Pinned.");
+    assert_eq!(snapshot.problems().count(), 300);
+}
