@@ -26,7 +26,10 @@ mod suite;
 mod tokens;
 mod turn;
 
+use std::path::PathBuf;
+
 use clap::Parser;
+use skillstack_test_support::{generate_skills, write_folders};
 
 use crate::suite::{Bench, Benchmark};
 
@@ -51,6 +54,8 @@ const BENCHMARKS: &[Benchmark] = &[
 enum Command {
     /// Time each kind of work beside its peers or its floor, with the runs interleaved
     All(suite::Args),
+    /// Fill a folder with generated skills
+    Generate { count: usize, folder: PathBuf },
     /// Measure how well the selectors find the right skills
     Select(select::Args),
     /// Count the tokens that a turn spends on skills
@@ -67,6 +72,7 @@ fn main() -> Result {
     }
     match Command::parse() {
         Command::All(args) => suite::run(&args, BENCHMARKS),
+        Command::Generate { count, folder } => Ok(write_folders(&folder, &generate_skills(count))?),
         Command::Select(args) => select::run(&args),
         #[cfg(feature = "tokens")]
         Command::Tokens(args) => tokens::run(&args),
