@@ -139,10 +139,13 @@ impl Trash {
             if !record.time().elapsed().is_ok_and(|elapsed| elapsed >= age) {
                 continue;
             }
-            let doomed = tempfile::tempdir_in(work).at(work)?;
-            fs::rename(&version, doomed.path().join("old")).at(&version)?;
-            freed += Freed { items: 1, bytes: size_of(doomed.path()) };
-            doomed.close().at(&version)?;
+            freed += Freed { items: 1, bytes: size_of(&version) };
+            // Work without a record is discarded, should this process die. None of it needs free space.
+            let doomed = work.join(format!("{:x}", fastrand::u64(..)));
+            fs::remove_file(version.join(RECORD))
+                .and_then(|()| fs::rename(&version, &doomed))
+                .and_then(|()| fs::remove_dir_all(&doomed))
+                .at(&version)?;
             // It fails while the key has other versions.
             let _ = version.parent().map(fs::remove_dir);
         }

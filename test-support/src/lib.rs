@@ -8,6 +8,7 @@ mod git_ssh;
 mod private_server;
 mod servers;
 mod skills;
+mod small_disk;
 mod waiting;
 
 pub use cases::{Case, cases};
@@ -19,4 +20,5 @@ pub use private_server::{PrivateServer, SilentSocket};
 pub use servers::{Server, unique_name};
 pub use skills::{generate_skills, sample_skill};
 pub use skillstack_core::testing::write_folders;
+pub use small_disk::SmallDisk;
 pub use waiting::eventually;

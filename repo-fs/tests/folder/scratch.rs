@@ -33,7 +33,11 @@ pub fn replace(description: &str) -> Change {
 /// Paths are relative to `skills`, and may lead out of it with `..`.
 impl Scratch {
     pub fn new() -> Self {
-        let folder = TempDir::new().unwrap();
+        Self::within(&std::env::temp_dir())
+    }
+
+    pub fn within(parent: &Path) -> Self {
+        let folder = TempDir::new_in(parent).unwrap();
         fs::create_dir(folder.path().join("skills")).unwrap();
         Self { repository: FsRepository::new(folder.path().join("skills")), folder, cx: Context::default() }
     }

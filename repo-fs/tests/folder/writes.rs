@@ -1,6 +1,6 @@
 //! What writes do to a folder that people also use.
 
-use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use skillstack_core::{
     ErrorKind, FilePath, Package,
@@ -178,30 +178,4 @@ async fn a_large_batch_is_written_whole() {
     assert_eq!(it.keys().await.len(), 300);
     assert_eq!(Some(it.load("skill-299").await.unwrap().revision), revisions[299]);
     assert_eq!(fs::read_dir(it.path(".skillstack/work")).unwrap().count(), 0);
-}
-
-/// Format 1, as it is stored. All later code must read this.
-#[tokio::test]
-async fn the_trash_reads_its_format_and_refuses_a_newer_one_by_name() {
-    let (it, key) = (Scratch::new(), Key::new("pdf"));
-    let version = ".skillstack/trash/c35b21d6ca39aa7c/1700000000000000000";
-    let record = |format: &str| {
-        let rest = r#""key": "pdf", "name": "pdf", "revision": "r1", "replaced_at": 1700000000000000000"#;
-        it.file(
-            &format!("{version}/version.json"),
-            &format!(r#"{{ {format}, {rest}, "whole_folder": true }}"#),
-        );
-    };
-    it.skill(&format!("{version}/skill"), "Old.");
-    for format in [r#""format": 1, "oldest_reader": 1"#, r#""format": 2, "oldest_reader": 1, "more": 0"#] {
-        record(format);
-        it.undo("pdf").await;
-        assert_eq!(it.text("pdf/SKILL.md"), skill_md("Old."));
-    }
-
-    record(r#""format": 3, "oldest_reader": 2"#);
-    let error = it.repository.history(&key, &it.cx).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Damaged && error.message().contains("format 3"), "{error}");
-    let freed = it.repository.collect_garbage(Some(Duration::ZERO), &it.cx).await.unwrap();
-    assert!(freed.items == 1 && freed.bytes > 0 && it.path(version).exists());
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    DiskCache, create_private_folder,
+    DiskCache,
     lease::{SWEEP_LOCK, freeze_leases},
 };
 use crate::{Error, Result, backend::Freed};
@@ -55,7 +55,6 @@ impl DiskCache {
 
     fn sweep_folder(&self, root: &Path, keep: u64) -> io::Result<Freed> {
         let items = items(root);
-        let doomed = root.join("doomed");
         self.forget_ended_leases(root)?;
 
         // Leases wait from here on, so items are only moved aside now, and deleted afterwards.
@@ -64,21 +63,24 @@ impl DiskCache {
         let keeps: Vec<String> =
             listings.filter_map(|name| fs::read_to_string(root.join(name).join(KEEPS)).ok()).collect();
         kept.extend(keeps.iter().flat_map(|names| names.lines().map(String::from)));
-        create_private_folder(&doomed)?;
         let total: u64 = items.iter().map(|item| item.bytes).sum();
-        let mut freed = Freed::default();
+        let (mut freed, mut doomed) = (Freed::default(), Vec::new());
         for item in items.iter().filter(|item| !kept.contains(&item.name)) {
             let over = keep == 0 || total - freed.bytes > keep;
-            if over && fs::rename(root.join(&item.name), doomed.join(fastrand::u64(..).to_string())).is_ok() {
+            // Beside itself, as a full disk has no room for a new folder.
+            let path = root.join(&item.name);
+            let aside = path.with_file_name(format!(".doomed-{:x}", fastrand::u64(..)));
+            if over && fs::rename(path, &aside).is_ok() {
+                doomed.push(aside);
                 freed += Freed { items: 1, bytes: item.bytes };
             }
         }
         lock.set_modified(SystemTime::now())?;
         drop(lock);
 
-        for item in fs::read_dir(&doomed)?.flatten() {
-            // Another sweep may be deleting it too. What is left goes next time.
-            let _ = fs::remove_dir_all(item.path());
+        for item in doomed {
+            // What is left goes with a later sweep, as a staged folder does.
+            let _ = fs::remove_dir_all(item);
         }
         Ok(freed)
     }

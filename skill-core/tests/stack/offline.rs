@@ -138,3 +138,26 @@ async fn a_listing_that_could_not_be_stored_is_a_warning_until_a_refresh_stores_
     assert_eq!(stack.health()[0].warnings, []);
     assert_eq!(over(&layer, &cache).offline(true).open_once().await.unwrap().snapshot().len(), 3);
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "needs user namespaces; run scripts/test"]
+async fn a_full_or_read_only_cache_keeps_what_it_has_and_fails_no_read() {
+    let Some(disk) = skillstack_test_support::SmallDisk::enter() else { return };
+    let layer = remote();
+    let stack = over(&layer, disk.path()).open_once().await.unwrap();
+    stack.preload().await.unwrap();
+
+    disk.leave_free(0);
+    layer.content.insert(with_notes("pdf", "newer"));
+    stack.refresh().await.unwrap();
+    assert_eq!(notes(&stack, "pdf").await.unwrap(), "newer");
+    assert!(stack.health()[0].warnings[0].message().contains("No space left"));
+    assert_eq!(stack.preload().await.unwrap_err().kind(), ErrorKind::Io);
+    drop(stack);
+
+    disk.make_read_only();
+    let offline = over(&layer, disk.path()).offline(true).open_once().await.unwrap();
+    assert_eq!([notes(&offline, "csv").await.unwrap(), notes(&offline, "pdf").await.unwrap()], ["c", "p"]);
+    assert_eq!(notes(&over(&layer, disk.path()).open_once().await.unwrap(), "pdf").await.unwrap(), "newer");
+}
