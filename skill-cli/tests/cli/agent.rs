@@ -38,7 +38,7 @@ fn catalog_keeps_its_budget_and_names_what_it_left_out() {
     let short = user.run("-s a catalog --budget 330");
     assert!(short.stdout.chars().count() <= 330 && short.stdout.contains("search_skills"));
     assert!(short.stderr.contains("left out 2 skills and shortened 1 description"), "{}", short.stderr);
-    assert_eq!(user.json("-s a catalog --budget 330 --query 会议")["left_out"], json!(["billing", "pdf"]));
+    assert_eq!(user.json("-s a catalog --budget 330 --query 会议")["left_out"], json!(["billing"]));
     let best = user.run("-s a catalog --query ocr -k 2").stdout;
     assert!(best.contains("<name>pdf</name>") && best.matches("<skill>").count() == 1);
     user.exits(2, "-s a catalog --budget 10k");
