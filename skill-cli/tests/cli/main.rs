@@ -4,6 +4,8 @@
 
 mod agent;
 mod config;
+#[cfg(target_os = "linux")]
+mod limits;
 #[cfg(all(feature = "git", feature = "mysql", feature = "nacos", feature = "openai", feature = "postgres"))]
 mod manual;
 mod mcp;

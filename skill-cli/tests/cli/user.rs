@@ -81,10 +81,7 @@ impl User {
     }
 
     pub fn exits(&self, code: i32, line: &str) -> Printed {
-        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
-        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert_eq!(status.code(), Some(code), "skillstack {line}\n{stdout}\n{stderr}");
-        Printed { stdout, stderr }
+        finish(&mut self.command(line), code)
     }
 
     pub fn run(&self, line: &str) -> Printed {
@@ -117,6 +114,14 @@ impl User {
         self.git(&[&place[..], &["add", "--all", "--force"]].concat());
         self.git(&[&place[..], &["commit", "--allow-empty", "--message=Add skills"]].concat());
     }
+}
+
+/// Runs a command, and asserts its exit code.
+pub fn finish(command: &mut Command, code: i32) -> Printed {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert_eq!(status.code(), Some(code), "{:?}\n{stdout}\n{stderr}", Vec::from_iter(command.get_args()));
+    Printed { stdout, stderr }
 }
 
 /// One text field of each object in a JSON list.
