@@ -90,7 +90,7 @@ pub(super) fn has_content(line: &str) -> bool {
     trim_start(line).chars().next().is_some_and(|first| first != '#')
 }
 
-/// Refuses the traces of a merge, and of a terminal where they would disguise a key.
+/// Refuses the traces of a merge, and those of a terminal or an editor that would disguise a key.
 pub(super) fn check_line(line: usize, text: &str) -> Result<()> {
     if ["<<<<<<<", "|||||||", "=======", ">>>>>>>"].into_iter().any(|marker| text.starts_with(marker)) {
         return Err(invalid(
@@ -103,7 +103,21 @@ pub(super) fn check_line(line: usize, text: &str) -> Result<()> {
         let message = format!("`{}` holds a control character or colour code; remove it", excerpt(text));
         return Err(invalid(line, message));
     }
-    Ok(())
+    key_after_soft_break(text).map_or(Ok(()), |known| {
+        let key = known.as_str();
+        Err(invalid(
+            line,
+            format!("`{key}` follows a Unicode line separator; type a plain line break before it"),
+        ))
+    })
+}
+
+/// Some editors insert such a break for Shift+Enter. It ends a line for YAML 1.1, but not for 1.2.
+fn key_after_soft_break(line: &str) -> Option<Known> {
+    // Their last bytes in UTF-8.
+    memchr::memchr3(0x85, 0xa8, 0xa9, line.as_bytes())?;
+    let mut later = line.split(['\u{85}', '\u{2028}', '\u{2029}']).skip(1);
+    later.find_map(|text| restriction_in(text).or_else(|| Known::of(split_key(text)?.0)))
 }
 
 pub(super) fn stray(line: usize, text: &str) -> Error {

@@ -132,7 +132,9 @@ fn find_opening(lines: &mut Lines<'_>) -> Result<Opening, Error> {
                 line,
                 format!("the file holds NUL bytes, as UTF-16 or UTF-32 does; {SAVE_AS_UTF8}"),
             ));
-        } else if is_altered_fence(rest) {
+        } else if rest.starts_with(r"{\rtf") {
+            return Err(invalid(line, "the file is rich text (RTF); save it as plain text"));
+        } else if is_altered_fence(rest) || rest.trim_start_matches('\\').starts_with("---") {
             return Err(altered_fence(line, rest));
         } else if !rest.is_empty() {
             return entries::check_line(line, rest).and(Err(no_front_matter(line)));
@@ -154,8 +156,9 @@ pub(super) fn is_altered_fence(line: &str) -> bool {
 }
 
 pub(super) fn altered_fence(line: usize, text: &str) -> Error {
-    let cause = if text.is_ascii() { "" } else { ", as an editor may have changed the dashes" };
-    invalid(line, format!("`{}` is not the fence `---`{cause}; type three hyphens", excerpt(trim(text))))
+    let cause = if text.is_ascii() { "" } else { ", perhaps because an editor changed it" };
+    let remedy = "type three hyphens on a line of their own";
+    invalid(line, format!("`{}` is not the fence `---`{cause}; {remedy}", excerpt(trim(text))))
 }
 
 fn after_comments<'a>(mut line: &'a str, in_comment: &mut bool) -> &'a str {

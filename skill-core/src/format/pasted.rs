@@ -1,6 +1,7 @@
-//! What web pages and word processors do to nested YAML, often leaving it valid but with another meaning.
+//! What web pages and word processors do to YAML, often leaving it valid but with another meaning.
 
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{
     entries::{self, Entry},
@@ -12,16 +13,21 @@ use super::{
 };
 use crate::Error;
 
-/// Whether a key or a text starts or ends with a blank that YAML does not take for one.
+/// Whether a key or a text holds a blank that YAML does not take for one.
 pub(super) fn has_odd_blanks(value: &Value) -> bool {
-    let is_odd = |it: char| !it.is_ascii() && is_blank(it);
-    let has_odd_end = |text: &str| text.starts_with(is_odd) || text.ends_with(is_odd);
+    let has_one = |text: &str| text.contains(|it: char| !it.is_ascii() && is_blank(it));
     match value {
-        Value::String(text) => has_odd_end(text),
+        Value::String(text) => has_one(text),
         Value::Array(items) => items.iter().any(has_odd_blanks),
-        Value::Object(map) => map.iter().any(|(key, value)| has_odd_end(key) || has_odd_blanks(value)),
+        Value::Object(map) => map.iter().any(|(key, value)| has_one(key) || has_odd_blanks(value)),
         _ => false,
     }
+}
+
+/// The known key that this one only looks like, for its full-width letters or invisible characters.
+pub(super) fn disguised(key: &str) -> Option<Known> {
+    let is_visible = |&it: &char| !is_blank(it) && !matches!(it, '\u{ad}' | '\u{200c}' | '\u{200d}');
+    if key.is_ascii() { None } else { Known::of(&key.nfkc().filter(is_visible).collect::<String>()) }
 }
 
 /// Whether the entry holds a block scalar, whose lines are text however they look.

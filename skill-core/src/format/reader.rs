@@ -8,7 +8,7 @@ use super::{
     front_matter::{Json, Optional},
     invalid, is_control,
     keys::Known,
-    lines,
+    lines, pasted,
     prose::{self, Comments},
     tools, trim,
     values::{self, Fault, Field},
@@ -161,7 +161,12 @@ impl Reader {
             key.len().abs_diff(known.as_str().len()) <= 1
                 && strsim::osa_distance(&key.to_ascii_lowercase().replace('_', "-"), known.as_str()) <= 1
         };
-        if let Some(meant) = Known::RESTRICTING.into_iter().find(is_near) {
+        if let Some(meant) = pasted::disguised(key) {
+            let message =
+                format!("`{}` has full-width or invisible characters; type it again", meant.as_str());
+            self.hides_keys = true;
+            self.problems.push(invalid(line, message));
+        } else if let Some(meant) = Known::RESTRICTING.into_iter().find(is_near) {
             let message = format!("`{}` looks like `{}` misspelt; correct it", excerpt(key), meant.as_str());
             self.problems.push(invalid(line, message));
         }

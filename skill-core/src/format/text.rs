@@ -2,7 +2,8 @@
 
 /// White space, and the invisible marks that come along with pasted text.
 pub(super) fn is_blank(character: char) -> bool {
-    character.is_whitespace() || matches!(character, '\u{200b}' | '\u{2060}' | '\u{feff}')
+    character.is_whitespace()
+        || matches!(character, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
 }
 
 pub(super) fn trim(text: &str) -> &str {

@@ -27,6 +27,8 @@ fn what_has_one_meaning_reads_as_the_clean_file_and_fails_validation() {
         ("\n  ", "\n\u{3000}\u{3000}"),
         ("  after", " \u{a0}after"),
         ("    - clay", "   \u{a0}- clay"),
+        ("- clay", "-\u{a0}clay"),
+        ("name: ", "\u{200e}name\u{200e}: "),
         ("Lin", "Lin\u{a0}"),
         ("Lin", "\u{a0}Lin"),
         ("cool", "cool\u{200b}"),
@@ -74,5 +76,19 @@ fn what_may_be_meant_as_text_is_kept_with_a_warning() {
         let document = load(CLEAN.replace("Lin", written)).unwrap();
         assert_eq!(document.front_matter().metadata().unwrap()["author"], meant);
         assert_eq!(document.warnings(), []);
+    }
+}
+
+#[test]
+fn what_only_looks_right_is_refused_with_its_cause() {
+    for (typed, pasted, line, cause) in [
+        ("allowed-tools", "ａｌｌｏｗｅｄ－ｔｏｏｌｓ", 10, "`allowed-tools` has full-width"),
+        ("allowed-tools", "al\u{ad}lowed-tools", 10, "invisible"),
+        ("name", "na\u{200b}me", 2, "invisible"),
+        ("---", r"\---", 1, "is not the fence"),
+        ("\n", "\u{2028}", 1, r"---\u{2028}name"),
+        ("---\nname", "{\\rtf1\n---\nname", 1, "RTF"),
+    ] {
+        assert_refused(CLEAN.replace(typed, pasted), line, cause);
     }
 }

@@ -161,6 +161,8 @@ fn a_restriction_is_never_guessed_or_lost() {
         ("disable-model-invokation: true", 4, "misspelt"),
         ("\u{1b}[1mallowed-tools:\u{1b}[0m Read", 4, "colour code"),
         ("allowed-tool: Read", 4, "misspelt"),
+        ("license: MIT\u{2028}allowed-tools: Read", 4, "line separator"),
+        ("license: |\n  MIT\u{85}disable-model-invocation: true", 5, "line separator"),
         ("allowed-tools = Read", 4, "would be lost"),
         ("allowed-tools (optional): Read", 4, "would be lost"),
         ("- allowed-tools: Read", 4, "would be lost"),
