@@ -20,7 +20,7 @@ use crate::{
     shapes,
 };
 
-/// Lists the folders that hold skills. Peers and floors are told this, as they do not search.
+/// Lists the folders that hold skills. Peers are told this, as they do not search.
 type Parents<'a> = &'a dyn Fn() -> Result<Vec<PathBuf>>;
 
 pub fn run(bench: &Bench) -> Result {
@@ -52,6 +52,9 @@ pub fn run_shapes(bench: &Bench) -> Result {
     let packages = bench.runtime.block_on(bench.input.packages())?;
     let deep = shapes::in_plugins(&packages)?;
     opening("Open a deep plugin layout", &bench.on(&deep), &|| shapes::plugin_parents(deep.path()))
+        .beside("searching every folder on two threads", Goal::None, || {
+            on_two_threads(&skill_folders(&[deep.path()])?, search)
+        })
         .run(&bench.on(&deep))?;
 
     let heavy = shapes::with_many_files(&packages)?;
@@ -69,7 +72,9 @@ fn opening<'a>(work: &str, bench: &'a Bench, parents: Parents<'a>) -> Race<'a> {
     for (name, open) in PEERS {
         race = race.beside(name, Goal::Better(times_faster), move || open(&parents()?));
     }
-    race.beside("reading 4 KiB of each on two threads", floor, || read_floor(&parents()?))
+    race.beside("reading 4 KiB of each on two threads", floor, || {
+        on_two_threads(&skill_folders(&parents()?)?, |folder| Ok(read_start(folder)?))
+    })
 }
 
 fn open(bench: &Bench) -> Result<SkillStack> {
@@ -82,16 +87,20 @@ fn open(bench: &Bench) -> Result<SkillStack> {
     Ok(stack)
 }
 
-fn read_floor(parents: &[PathBuf]) -> Result<usize> {
-    let read = |folders: &[PathBuf]| -> io::Result<usize> {
-        let mut start = [0; 4096];
-        folders.iter().map(|folder| File::open(folder.join(SKILL_MD))?.read(&mut start)).sum()
-    };
-    let folders = skill_folders(parents)?;
+fn read_start(folder: &Path) -> io::Result<usize> {
+    File::open(folder.join(SKILL_MD))?.read(&mut [0; 4096])
+}
+
+fn search(folder: &Path) -> Result<usize> {
+    read_start(folder).or_else(|_| skill_folders(&[folder])?.iter().map(|below| search(below)).sum())
+}
+
+fn on_two_threads(folders: &[PathBuf], work: fn(&Path) -> Result<usize>) -> Result<usize> {
+    let each = |folders: &[PathBuf]| folders.iter().map(|folder| work(folder)).sum::<Result<usize>>();
     let (first, second) = folders.split_at(folders.len() / 2);
     thread::scope(|scope| {
-        let other = scope.spawn(|| read(second));
-        Ok(read(first)? + other.join().map_err(|_| "a reader panicked")??)
+        let other = scope.spawn(|| each(second));
+        Ok(each(first)? + other.join().map_err(|_| "a reader panicked")??)
     })
 }
 
