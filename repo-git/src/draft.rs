@@ -27,8 +27,8 @@ pub(crate) struct Draft<'a> {
     repository: &'a Repository,
     before: &'a State<'a>,
     edits: Edits,
-    /// Each skill's key and real folder, once they are needed.
-    skills: OnceCell<Result<Vec<(Key, PathBuf)>>>,
+    /// Each skill's real folder and key, sorted, once they are needed.
+    skills: OnceCell<Result<Vec<(PathBuf, Key)>>>,
     /// The names, folded, in each tree that gets a new skill.
     names: RefCell<HashMap<Oid, HashSet<SkillId>>>,
 }
@@ -165,9 +165,10 @@ impl<'a> Draft<'a> {
             return Ok(());
         }
         let skills = self.skills.get_or_init(|| self.find_skills()).as_ref().map_err(Clone::clone)?;
-        let is_below = |folder: &Path| is_root || (folder != path && folder.starts_with(path));
-        match skills.iter().find(|(other, folder)| other != key && is_below(folder)) {
-            Some((other, _)) => Err(conflict(key, &format!("its folder also holds the skill at `{other}`"))),
+        let below = if is_root { 0 } else { skills.partition_point(|(folder, _)| folder.as_path() <= path) };
+        let mut below = skills[below..].iter().take_while(|(folder, _)| is_root || folder.starts_with(path));
+        match below.find(|(_, other)| other != key) {
+            Some((_, other)) => Err(conflict(key, &format!("its folder also holds the skill at `{other}`"))),
             None => Ok(()),
         }
     }
@@ -181,14 +182,16 @@ impl<'a> Draft<'a> {
         Ok(names.any(|name| name.eq_ignore_ascii_case(SKILL_MD)))
     }
 
-    fn find_skills(&self) -> Result<Vec<(Key, PathBuf)>> {
+    fn find_skills(&self) -> Result<Vec<(PathBuf, Key)>> {
         let Call { settings, cx, .. } = self.before.call;
-        let source =
-            Source::new(self.before.tree.clone(), &settings.subfolder, "", &cx.clone().with_recursive(true))?;
+        let cx = cx.clone().with_recursive(true);
+        let list = |tree| Source::new(tree, &settings.subfolder, "", &cx)?.list(None);
         let mut skills = Vec::new();
-        for entry in source.list(None)?.entries() {
-            skills.extend(source.real_path(entry.key(), "")?.map(|folder| (entry.key().clone(), folder)));
+        for entry in self.before.tree.bounded(cx.limits(), list)?.entries() {
+            skills
+                .extend(self.before.real_path(entry.key(), "")?.map(|folder| (folder, entry.key().clone())));
         }
+        skills.sort_unstable();
         Ok(skills)
     }
 

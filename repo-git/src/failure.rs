@@ -19,7 +19,7 @@ pub(crate) fn in_mirror(error: git2::Error) -> Error {
 
 /// A failure in talking to the server. `said` is the error's message, cleared of secrets.
 pub(crate) fn of_remote(error: &git2::Error, said: &str) -> Error {
-    use ErrorKind::{Config, Damaged, Denied, Io, Unavailable};
+    use ErrorKind::{Config, Damaged, Denied, Io, TooLarge, Unavailable};
 
     const MISSING: &str = "there is no git repository at this address, or these credentials may not see it";
     let lower = error.message().to_lowercase();
@@ -42,6 +42,9 @@ pub(crate) fn of_remote(error: &git2::Error, said: &str) -> Error {
         }
         _ if says(&["invalid url"]) => {
             (Config, "an address in git's configuration or the environment is not valid")
+        }
+        (_, ErrorClass::Indexer, _) if says(&["object too large"]) => {
+            (TooLarge, "a file is over libgit2's limit of 2 GiB; remove it from the repository")
         }
         _ if says(&NO_REPOSITORY) => (Config, MISSING),
         _ if is_unusable_key(error) => (Denied, "the SSH key cannot be used; check its file and passphrase"),

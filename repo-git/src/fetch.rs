@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeSet, path::Path, slice};
 
-use git2::Oid;
+use git2::{ObjectFormat, Oid};
 use skillstack_core::{Error, ErrorKind, Result};
 
 use crate::{
     call::Call,
+    download::Download,
     failure::in_mirror,
     mirror::{Locked, Mark, Mirror},
     packs::{self, Packer},
@@ -69,7 +70,7 @@ pub(crate) fn tracked(call: &Call, mirror: &Mirror, packs: Packs) -> Result<Tip>
 fn ask_server(call: &Call, mirror: &Mirror, packs: Packs) -> Result<Tip> {
     let reference = call.settings.reference.as_deref();
     let server = Server::new(call)?;
-    let refs = server.refs()?;
+    let refs = first_download(call, &server, mirror)?.map_or_else(|| server.refs(), Ok)?;
     let tip = match refs.resolve(reference)? {
         Target::Ref(tip) if packs == Packs::Trusted && mirror.has(tip.commit) => tip,
         Target::Ref(tip) => {
@@ -84,6 +85,29 @@ fn ask_server(call: &Call, mirror: &Mirror, packs: Packs) -> Result<Tip> {
     };
     mirror.remember(Mark::Tip(reference), &tip)?;
     Ok(tip)
+}
+
+/// An empty mirror is sure to need a download, so that can share a connection with the question for the
+/// refs. Gives those if it has asked. Any unusual case is left to the usual way.
+fn first_download(call: &Call, server: &Server<'_>, mirror: &Mirror) -> Result<Option<Refs>> {
+    if !packs::list(&mirror.objects_folder()).is_empty() || server.local_path().is_some() {
+        return Ok(None);
+    }
+    let Ok(Some(locked)) = mirror.try_lock() else { return Ok(None) };
+    let scratch = Scratch::new(&locked, ObjectFormat::Sha1, Holds::Nothing)?;
+    let choose = |refs: &Refs| match refs.resolve(call.settings.reference.as_deref()) {
+        Ok(Target::Ref(tip)) if refs.format == ObjectFormat::Sha1 => refspecs(Some(&tip)),
+        _ => Vec::new(),
+    };
+    let Download::Done(refs) = server.download(&scratch.repository, 1, choose)? else { return Ok(None) };
+    locked.forget_history()?;
+    scratch.keep_packs()?;
+    Ok(Some(refs))
+}
+
+/// Asks for one tip, or with `None` for every ref.
+fn refspecs(tip: Option<&Tip>) -> Vec<String> {
+    tip.map_or_else(|| EVERY_REF.map(String::from).into(), |tip| vec![format!("{}:refs/wanted", tip.name)])
 }
 
 fn tip_of_id(commit: Oid) -> Tip {
@@ -166,6 +190,8 @@ impl<'a> Fetcher<'a> {
         };
         if packs == Packs::Suspect {
             tracing::info!(url = self.call.settings.address()?.url, "rebuilding a damaged git mirror");
+        }
+        if packs == Packs::Suspect || before.is_empty() {
             self.locked.forget_history()?;
         }
         scratch.keep_packs()?;
@@ -183,29 +209,28 @@ impl<'a> Fetcher<'a> {
         let tips = mirror.tips().filter(|id| id.object_format() == self.refs.format).take(MOST_ANNOUNCED);
         let tips = Vec::from_iter(tips.collect::<BTreeSet<_>>());
         let whole = tip.and_then(|tip| mirror.recall(Mark::History(&tip.name))).map(|it| it.commit);
-        let (holds, announced) = match (packs, extent, &whole) {
-            (Packs::Trusted, Extent::Commit, _) => (Holds::Commits(&tips), &tips[..]),
-            (Packs::Trusted, Extent::History, Some(id)) => (Holds::History(*id), slice::from_ref(id)),
-            _ => (Holds::Nothing, &[][..]),
+        let alone = |depth| (Holds::Nothing, &[][..], depth);
+        let least_depth = i32::from(extent == Extent::Commit);
+        let mut next = match (packs, extent, &whole) {
+            (Packs::Trusted, Extent::Commit, _) => (Holds::Commits(&tips), &tips[..], 1),
+            // Without a depth libgit2 would not ask for a commit that is here, whatever its history.
+            (Packs::Trusted, Extent::History, Some(id)) => {
+                (Holds::History(*id), slice::from_ref(id), i32::MAX)
+            }
+            _ => alone(least_depth),
         };
-        let refspec = tip.map(|tip| format!("{}:refs/wanted", tip.name));
-        let refspecs = refspec.as_deref().map_or(EVERY_REF.to_vec(), |refspec| vec![refspec]);
-
-        if !announced.is_empty() || extent == Extent::Commit {
+        loop {
+            let (holds, announced, depth) = next;
+            let is_alone = matches!(holds, Holds::Nothing);
             let scratch = self.scratch(holds)?;
             scratch.announce(announced)?;
-            // Without a depth libgit2 would not ask for a commit that is here, whatever its history.
-            let depth = if extent == Extent::Commit { 1 } else { i32::MAX };
-            if let Some(refs) = self.server.download(&scratch.repository, &refspecs, depth)? {
-                return Ok((scratch, refs));
-            }
+            next = match self.server.download(&scratch.repository, depth, |_| refspecs(tip))? {
+                Download::Done(refs) => return Ok((scratch, refs)),
+                Download::TooThin if !is_alone => alone(least_depth),
+                Download::NeedsHistory if depth > 0 => alone(0),
+                _ => return Err(Error::new(ErrorKind::Unavailable, "the git server refused the fetch")),
+            };
         }
-        let scratch = self.scratch(Holds::Nothing)?;
-        let refs = self.server.download(&scratch.repository, &refspecs, 0)?;
-        Ok((
-            scratch,
-            refs.ok_or_else(|| Error::new(ErrorKind::Unavailable, "the git server refused the fetch"))?,
-        ))
     }
 
     /// libgit2's own local transport would pack the whole history of every ref.

@@ -61,8 +61,12 @@ impl<'a> History<'a> {
         };
         let mut newer = Listing::default();
         self.walk(|_, state| {
-            let Some(source) = state.source else { return Ok(ControlFlow::Continue(())) };
-            newer = source.list(Some(&newer))?;
+            if state.source.is_none() {
+                return Ok(ControlFlow::Continue(()));
+            }
+            newer = state
+                .tree
+                .bounded(self.call.cx.limits(), |tree| tree.source(self.call)?.list(Some(&newer)))?;
             let found = newer.entries().iter().find(claims);
             Ok(found.map_or(ControlFlow::Continue(()), |entry| ControlFlow::Break(entry.key().clone())))
         })
@@ -79,8 +83,9 @@ impl<'a> History<'a> {
             if self.call.is_abandoned() {
                 return Err(Error::new(ErrorKind::Unavailable, "the search of the history was cancelled"));
             }
+            // First, as it refuses a commit that is too large to parse.
+            let tree = GitTree::of_commit(self.objects.clone(), id)?;
             let commit = repository.find_commit(id).map_err(in_mirror)?;
-            let tree = GitTree { objects: self.objects.clone(), root: commit.tree_id() };
             match State::new(self.call, tree).and_then(|state| visit(&commit, state)) {
                 Ok(ControlFlow::Break(found)) => return Ok(Some(found)),
                 // The path was then something else: a file, a submodule or a broken link.

@@ -114,23 +114,27 @@ impl Mirror {
 
     /// Waits for the right to change the mirror. The lock of a killed process lapses by itself.
     pub fn lock(&self, call: &Call) -> Result<Locked<'_>> {
+        let started = Instant::now();
+        while !call.is_abandoned() && started.elapsed() < LONGEST_LOCK_WAIT {
+            match self.try_lock()? {
+                Some(locked) => return Ok(locked),
+                None => thread::sleep(LOCK_POLL),
+            }
+        }
+        let message = "another process has been fetching into the same cache for too long";
+        self.try_lock()?.ok_or_else(|| Error::new(ErrorKind::Unavailable, message))
+    }
+
+    /// `None` if someone else holds the lock.
+    pub fn try_lock(&self) -> Result<Option<Locked<'_>>> {
         create_folder(&self.objects_folder().join("pack"))?;
         let path = self.path().join("lock");
         let failed = |error: io::Error| Error::io(&path, &error);
         let file = File::options().create(true).truncate(false).write(true).open(&path).map_err(failed)?;
-        let started = Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Locked { mirror: self, file }),
-                Err(TryLockError::Error(error)) => return Err(failed(error)),
-                Err(TryLockError::WouldBlock)
-                    if call.is_abandoned() || started.elapsed() > LONGEST_LOCK_WAIT =>
-                {
-                    let message = "another process has been fetching into the same cache for too long";
-                    return Err(Error::new(ErrorKind::Unavailable, message));
-                }
-                Err(TryLockError::WouldBlock) => thread::sleep(LOCK_POLL),
-            }
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Locked { mirror: self, file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(failed(error)),
         }
     }
 }

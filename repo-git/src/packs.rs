@@ -12,7 +12,7 @@ use skillstack_core::{Error, Limits, Result};
 use crate::{
     failure::in_mirror,
     mirror::{Locked, create_folder, replace_file},
-    objects::{LEFT_OUT, Objects},
+    objects::{LEFT_OUT, Objects, check_structure_size},
     scratch::{Holds, Scratch},
 };
 
@@ -98,6 +98,7 @@ impl<'a> Packer<'a> {
 
     /// Adds a commit with its trees and blobs, less what `held` has.
     pub fn add_commit(&mut self, id: Oid, held: Option<&Objects>) -> Result<()> {
+        check_structure_size(id, self.header(id)?.0)?;
         let commit =
             self.source.find_object(id, None).and_then(|it| it.peel_to_commit()).map_err(in_mirror)?;
         let mut pending = vec![(id, None, false), (commit.id(), None, false), (commit.tree_id(), None, true)];
@@ -119,11 +120,18 @@ impl<'a> Packer<'a> {
 
     /// Packing a blob means holding it in memory, so one that could never be served is only noted.
     fn add(&mut self, id: Oid, name: Option<&str>) -> Result<()> {
-        let (size, kind) = self.source.odb().and_then(|odb| odb.read_header(id)).map_err(in_mirror)?;
-        if kind == ObjectType::Blob && size as u64 > self.largest_blob {
-            return replace_file(&self.left_out.join(id.to_string()), size.to_string().as_bytes());
+        match self.header(id)? {
+            (size, ObjectType::Blob) if size as u64 > self.largest_blob => {
+                return replace_file(&self.left_out.join(id.to_string()), size.to_string().as_bytes());
+            }
+            (_, ObjectType::Blob) => {}
+            (size, _) => check_structure_size(id, size)?,
         }
         self.builder.insert_object(id, name).map_err(in_mirror)
+    }
+
+    fn header(&self, id: Oid) -> Result<(usize, ObjectType)> {
+        self.source.odb().and_then(|odb| odb.read_header(id)).map_err(in_mirror)
     }
 
     pub fn write(mut self, into: &Scratch<'_>) -> Result<()> {

@@ -1,13 +1,43 @@
-//! Whether git would reach an `http` address through a proxy, which libgit2 cannot.
+//! Which proxy a connection goes through.
 
 use std::net::IpAddr;
 
-use git2::Config;
+use git2::{Config, ProxyOptions};
 use ipnet::IpNet;
+use skillstack_core::{Error, ErrorKind, Result};
 use url::{Host, Url};
 
-/// The setting that asks for a proxy, if one does. `variable` reads the environment.
-pub(crate) fn asked_for_by(
+/// `chosen` is the repository's own setting.
+///
+/// libgit2 uses a proxy for `https` alone. For `http` it would go to the server all the same, and give
+/// it the proxy's password if asked.
+pub(crate) fn options(url: &str, chosen: Option<&str>, config: &Config) -> Result<ProxyOptions<'static>> {
+    let refuse = |message: &str| Error::new(ErrorKind::Config, message);
+    let mut options = ProxyOptions::new();
+    match (chosen, url.starts_with("http://")) {
+        (Some(""), _) => {}
+        (None, false) => _ = options.auto(),
+        (Some(proxy), false) => {
+            let proxy = Url::parse(proxy).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            let set = proxy.and_then(|proxy| options.url(proxy.as_str()).ok());
+            set.ok_or_else(|| refuse("the proxy must be a URL such as http://HOST:PORT"))?;
+        }
+        (Some(_), true) => return Err(refuse("a proxy can be used for an https:// address only")),
+        (None, true) => {
+            let variable = |name: &str| std::env::var(name).ok();
+            if let Some(setting) = Url::parse(url).ok().and_then(|url| asked_for_by(&url, config, variable)) {
+                return Err(refuse(&format!(
+                    "{setting} names a proxy, which can be used for an https:// address only; \
+                     use https://, or add the host to no_proxy to reach it directly"
+                )));
+            }
+        }
+    }
+    Ok(options)
+}
+
+/// The setting that would have git use a proxy for this `http` address. `variable` reads the environment.
+fn asked_for_by(
     url: &Url,
     config: &Config,
     variable: impl Fn(&str) -> Option<String>,

@@ -1,6 +1,6 @@
 //! Listing, loading and reading.
 
-use std::sync::Arc;
+use std::{sync::Arc, thread};
 
 use git2::Oid;
 use skillstack_core::{
@@ -9,7 +9,7 @@ use skillstack_core::{
         Context, Entry, FileInfo, Handle, Listing, Manifest, Origin, SkillRepository, SkillWriter,
         async_trait,
     },
-    tree,
+    tree::Source,
 };
 
 use crate::{
@@ -23,6 +23,7 @@ use crate::{
 };
 
 /// An entry's handle.
+#[derive(Clone)]
 struct Listed {
     commit: Oid,
     /// Its lease keeps clean-up away.
@@ -62,13 +63,9 @@ impl SkillRepository for GitRepository {
             let place = Entry::unreadable(entry.place().clone(), changed());
             (entry.handle().get::<Listed>().map(|listed| listed.commit), place)
         });
-        self.for_each(jobs.collect(), cx, |call, mirror, commit, entry| {
-            let source = tree_of(mirror, commit)?.source_if_any(call)?.ok_or_else(changed)?;
+        self.for_each(jobs.collect(), cx, |source, at, entry| {
             let manifest = source.load(entry)?;
-            let loaded = Loaded {
-                at: Listed { commit, _mirror: mirror.clone() },
-                manifest: Arc::new(manifest.clone()),
-            };
+            let loaded = Loaded { at: at.clone(), manifest: Arc::new(manifest.clone()) };
             Ok(manifest.with_handle(Handle::new(loaded)))
         })
         .await
@@ -79,8 +76,8 @@ impl SkillRepository for GitRepository {
             let loaded = manifest.handle.get::<Loaded>();
             (loaded.map(|it| it.at.commit), (loaded.map(|it| it.manifest.clone()), file.clone()))
         });
-        self.for_each(jobs.collect(), cx, |_, mirror, commit, (manifest, file)| {
-            tree::read(&tree_of(mirror, commit)?, manifest.as_ref().ok_or_else(changed)?, file)
+        self.for_each(jobs.collect(), cx, |source, _, (manifest, file)| {
+            source.read(manifest.as_ref().ok_or_else(changed)?, file)
         })
         .await
     }
@@ -95,18 +92,30 @@ impl SkillRepository for GitRepository {
 
 impl GitRepository {
     /// Does `work` for each job, on the commit at which the job was listed.
-    async fn for_each<Job: Send + 'static, T: Send + 'static>(
+    async fn for_each<Job: Send + Sync + 'static, T: Send + 'static>(
         &self,
         jobs: Vec<(Option<Oid>, Job)>,
         cx: &Context,
-        work: impl Fn(&Call, &Arc<Mirror>, Oid, &Job) -> Result<T> + Send + 'static,
+        work: impl Fn(&Source<GitTree>, &Listed, &Job) -> Result<T> + Send + Sync + 'static,
     ) -> Vec<Result<T>> {
         let count = jobs.len();
         let results = self.call(cx, move |call, mirror| {
+            let work_at = |commit, jobs: &[(Option<Oid>, Job)]| {
+                let source = tree_of(mirror, commit)?.source_if_any(call)?.ok_or_else(changed)?;
+                let at = Listed { commit, _mirror: mirror.clone() };
+                Ok(source.map(jobs, |source, (_, job)| work(source, &at, job)))
+            };
             let mut fallback = Fallback { call, mirror, current: None, rebuilt: None };
-            let results =
-                jobs.iter().map(|(commit, job)| fallback.attempt(*commit, |at| work(call, mirror, at, job)));
-            Ok(results.collect())
+            let mut results = Vec::with_capacity(count);
+            for run in jobs.chunk_by(|a, b| a.0 == b.0) {
+                let done: Option<Result<Vec<_>>> = run[0].0.map(|commit| work_at(commit, run));
+                let mut done = done.and_then(Result::ok).into_iter().flatten();
+                results.extend(run.chunks(1).map(|job| match done.next() {
+                    Some(result) if !is_damaged(&result) => result,
+                    _ => fallback.attempt(job[0].0, |commit| work_at(commit, job)?.remove(0)),
+                }));
+            }
+            Ok(results)
         });
         results.await.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
     }
@@ -123,14 +132,10 @@ struct Fallback<'a> {
 
 impl Fallback<'_> {
     fn attempt<T>(&mut self, commit: Option<Oid>, work: impl Fn(Oid) -> Result<T>) -> Result<T> {
-        let is_damaged =
-            |result: &Result<T>| result.as_ref().is_err_and(|it| it.kind() == ErrorKind::Damaged);
         let (call, mirror) = (self.call, self.mirror);
         let fetch = |packs| fetch::tracked(call, mirror, packs).map(|tip| tip.commit);
-        let first = commit.map(&work);
-        let current = match (first, commit) {
-            (Some(result), _) if !is_damaged(&result) => return result,
-            (_, Some(commit)) if mirror.has(commit) => {
+        let current = match commit.filter(|&commit| mirror.has(commit)) {
+            Some(commit) => {
                 // Another process may have merged the packs at that moment.
                 let again = work(commit);
                 if !is_damaged(&again) {
@@ -138,7 +143,7 @@ impl Fallback<'_> {
                 }
                 self.rebuilt.get_or_insert_with(|| fetch(Packs::Suspect))
             }
-            _ => self.current.get_or_insert_with(|| {
+            None => self.current.get_or_insert_with(|| {
                 let known = mirror.recall(Mark::Tip(call.settings.reference.as_deref()));
                 known.map_or_else(|| fetch(Packs::Trusted), |tip| Ok(tip.commit))
             }),
@@ -149,27 +154,40 @@ impl Fallback<'_> {
     }
 }
 
+fn is_damaged<T>(result: &Result<T>) -> bool {
+    result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Damaged)
+}
+
 fn list(call: &Call, mirror: &Arc<Mirror>, last: Option<&Listing>, packs: Packs) -> Result<Option<Listing>> {
-    let tip = fetch::tracked(call, mirror, packs)?;
+    let file = saved_listing::file(call, mirror);
+    let handle = |commit| Handle::new(Listed { commit, _mirror: mirror.clone() });
+    // The saved listing is read while the server answers.
+    let (tip, saved) = thread::scope(|scope| {
+        let read = || saved_listing::read(&file, handle);
+        let reading = last.is_none().then(|| thread::Builder::new().spawn_scoped(scope, read));
+        (fetch::tracked(call, mirror, packs), reading.and_then(|reading| reading.ok()?.join().ok()?))
+    });
+    let tip = tip?;
     let version = tip.commit.to_string();
     let is_current = |listing: &Listing| listing.version.as_ref() == Some(&version);
     if last.is_some_and(is_current) {
         return Ok(None);
     }
-    let handle = |commit| Handle::new(Listed { commit, _mirror: mirror.clone() });
-    let saved = if last.is_none() { saved_listing::read(call, mirror, handle) } else { None };
     if saved.as_ref().is_some_and(is_current) {
         return Ok(saved);
     }
-    let source = tree_of(mirror, tip.commit)?.source(call).map_err(|error| match error.kind() {
-        // No write can create it.
-        ErrorKind::SourceMissing if !tip.name.starts_with(BRANCHES) => {
-            Error::new(ErrorKind::Config, error.message()).at_path(&call.settings.subfolder)
-        }
-        _ => error,
+    let listing = tree_of(mirror, tip.commit)?.bounded(call.cx.limits(), |tree| {
+        let source = tree.source(call).map_err(|error| match error.kind() {
+            // No write can create it.
+            ErrorKind::SourceMissing if !tip.name.starts_with(BRANCHES) => {
+                Error::new(ErrorKind::Config, error.message()).at_path(&call.settings.subfolder)
+            }
+            _ => error,
+        })?;
+        source.with_handle(handle(tip.commit)).list(last.or(saved.as_ref()))
     })?;
-    let listing = source.with_handle(handle(tip.commit)).list(last.or(saved.as_ref()))?.with_version(version);
-    saved_listing::write(call, mirror, &listing);
+    let listing = listing.with_version(version);
+    saved_listing::write(&file, &listing);
     Ok(Some(listing))
 }
 

@@ -2,10 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    panic::{AssertUnwindSafe, catch_unwind},
+    ffi::{CStr, c_char},
+    ptr,
 };
 
-use git2::{ErrorCode, ObjectFormat, ObjectType, Oid, RemoteHead, Repository};
+use git2::{Binding, ErrorCode, ObjectFormat, ObjectType, Oid, Remote, Repository};
 use skillstack_core::{Error, ErrorKind, Result};
 
 pub(crate) const BRANCHES: &str = "refs/heads/";
@@ -37,19 +38,21 @@ pub(crate) struct Refs {
 }
 
 impl Refs {
-    pub fn new(heads: &[RemoteHead<'_>], format: ObjectFormat) -> Self {
-        let mut refs = Self { commits: BTreeMap::new(), default_branch: None, format };
-        for head in heads.iter().filter(|head| !head.oid().is_zero()) {
-            // git2 panics on a name that is not UTF-8, and has no other way to give it.
-            let names = AssertUnwindSafe(|| (head.name(), head.symref_target()));
-            let Ok((name, target)) = catch_unwind(names) else { continue };
-            if name == "HEAD" {
-                refs.default_branch = target.map(String::from);
+    /// The refs that a connected server has named. One whose name is not UTF-8 costs only itself.
+    pub fn of_remote(remote: &Remote<'_>) -> Result<Self, git2::Error> {
+        let (commits, format) = (BTreeMap::new(), remote.object_format()?);
+        let mut refs = Self { commits, default_branch: None, format };
+        for (head, is_text) in remote.list()?.iter().zip(which_are_text(remote)) {
+            if !is_text.name || head.oid().is_zero() {
+                continue;
+            }
+            if head.name() == "HEAD" && is_text.target {
+                refs.default_branch = head.symref_target().map(String::from);
             }
             // A tag's peeled entry follows the tag's own, and so replaces it.
-            refs.commits.insert(name.trim_end_matches("^{}").to_owned(), head.oid());
+            refs.commits.insert(head.name().trim_end_matches("^{}").to_owned(), head.oid());
         }
-        refs
+        Ok(refs)
     }
 
     /// The refs of a repository on this machine. One whose object is missing costs only itself.
@@ -62,8 +65,10 @@ impl Refs {
             head => commits.extend(head?.target().map(|commit| ("HEAD".to_owned(), commit))),
         }
         for reference in repository.references()?.flatten() {
-            let peeled = reference.peel(ObjectType::Any).ok().map(|object| object.id());
-            commits.extend(reference.name().ok().map(String::from).zip(peeled.or(reference.target())));
+            // Peeling reads the object, which a branch has no need of.
+            let peeled = reference.is_tag().then(|| reference.peel(ObjectType::Any).ok()).flatten();
+            let commit = peeled.map(|object| object.id()).or_else(|| reference.resolve().ok()?.target());
+            commits.extend(reference.name().ok().map(String::from).zip(commit));
         }
         Ok(Self { commits, default_branch, format: repository.object_format() })
     }
@@ -105,6 +110,27 @@ impl Refs {
         };
         let some = crate::failure::plain(&branches[..branches.len().min(10)].join(", "));
         Err(Error::new(ErrorKind::Config, format!("{problem}; its branches include: {some}")))
+    }
+}
+
+struct IsText {
+    name: bool,
+    target: bool,
+}
+
+/// For each of `remote.list()`. git2 panics on a name that is not UTF-8, and has no way to ask first.
+#[allow(unsafe_code)]
+fn which_are_text(remote: &Remote<'_>) -> Vec<IsText> {
+    let (mut heads, mut count) = (ptr::null_mut(), 0);
+    // SAFETY: on success libgit2 gives `count` pointers to heads, whose names are C strings or null.
+    // They last until the remote connects again or is freed, and it is borrowed meanwhile.
+    unsafe {
+        if libgit2_sys::git_remote_ls(&raw mut heads, &raw mut count, remote.raw()) < 0 {
+            return Vec::new();
+        }
+        let is_text = |text: *mut c_char| !text.is_null() && CStr::from_ptr(text).to_str().is_ok();
+        let heads = (0..count).map(|at| &**heads.add(at));
+        heads.map(|head| IsText { name: is_text(head.name), target: is_text(head.symref_target) }).collect()
     }
 }
 

@@ -1,6 +1,10 @@
 //! The last listing, kept beside the mirror so that a new process need not inflate every SKILL.md.
 
-use std::{fs, path::PathBuf, sync::Arc};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use skillstack_core::{
@@ -23,7 +27,7 @@ struct Saved<Entries> {
 }
 
 /// Everything but the commit that could change a listing is part of the file's name.
-fn file(call: &Call, mirror: &Mirror) -> PathBuf {
+pub(crate) fn file(call: &Call, mirror: &Mirror) -> PathBuf {
     let Call { settings, cx, .. } = call;
     let version = env!("CARGO_PKG_VERSION");
     // Pinned commits share a file, so that moving a pin leaves none behind.
@@ -33,12 +37,8 @@ fn file(call: &Call, mirror: &Mirror) -> PathBuf {
 }
 
 /// `handle` gives the handle for the entries of a commit.
-pub(crate) fn read(
-    call: &Call,
-    mirror: &Mirror,
-    handle: impl FnOnce(git2::Oid) -> Handle,
-) -> Option<Listing> {
-    let bytes = fs::read(file(call, mirror)).ok()?;
+pub(crate) fn read(file: &Path, handle: impl FnOnce(git2::Oid) -> Handle) -> Option<Listing> {
+    let bytes = fs::read(file).ok()?;
     let (json, _) =
         bytes.split_last_chunk().filter(|(json, sum)| crc32fast::hash(json).to_le_bytes() == **sum)?;
     let saved: Saved<Vec<Entry>> = serde_json::from_str(str::from_utf8(json).ok()?).ok()?;
@@ -50,12 +50,12 @@ pub(crate) fn read(
 }
 
 /// A failure, as in a read-only cache, costs only time.
-pub(crate) fn write(call: &Call, mirror: &Mirror, listing: &Listing) {
+pub(crate) fn write(file: &Path, listing: &Listing) {
     let (commit, warnings) = (listing.version.clone().unwrap_or_default(), listing.warnings.clone());
     let saved: Saved<&[Arc<Entry>]> = Saved { commit, entries: listing.entries(), warnings };
     let Ok(mut bytes) = serde_json::to_vec(&saved) else { return };
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    if let Err(error) = replace_file(&file(call, mirror), &bytes) {
+    if let Err(error) = replace_file(file, &bytes) {
         tracing::debug!(%error, "cannot keep the listing of a git mirror");
     }
 }

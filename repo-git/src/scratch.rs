@@ -7,10 +7,10 @@
 use std::{fs, path::PathBuf};
 
 use git2::{ObjectFormat, Oid, Repository, RepositoryInitOptions};
-use skillstack_core::{Error, Result};
+use skillstack_core::{Error, ErrorKind, Result};
 
 use crate::{
-    failure::in_mirror,
+    failure::{in_mirror, plain},
     mirror::{Locked, remove_folder, replace_file},
     packs,
 };
@@ -46,7 +46,10 @@ impl<'a> Scratch<'a> {
         remove_folder(&folder.0)?;
         let mut options = RepositoryInitOptions::new();
         options.bare(true).external_template(false).object_format(format);
-        Repository::init_opts(&folder.0, &options).map_err(in_mirror)?;
+        // Whatever libgit2 blames, as on a full disk, neither the objects nor a setting are at fault.
+        Repository::init_opts(&folder.0, &options).map_err(|error| {
+            Error::new(ErrorKind::Io, format!("the mirror failed: {}", plain(error.message())))
+        })?;
 
         let write = |name: &str, text: &str| replace_file(&folder.0.join(name), text.as_bytes());
         if !matches!(holds, Holds::Nothing) {

@@ -7,13 +7,15 @@ use std::{
 
 use git2::{OdbObject, Oid};
 use skillstack_core::{
-    Error, ErrorKind, Result,
+    Error, ErrorKind, Limits, Result,
+    backend::Listing,
     tree::{Child, Kind, Source, Stat, Tree},
 };
 
 use crate::{
     call::Call,
     objects::{Item, Mode, Objects},
+    tally::Tally,
 };
 
 /// The format's three required lines take 126 bytes or more, and it allows fewer than 1024.
@@ -29,6 +31,19 @@ pub(crate) struct GitTree {
 impl GitTree {
     pub fn of_commit(objects: Arc<Objects>, commit: Oid) -> Result<Self> {
         Ok(Self { root: objects.root(commit)?, objects })
+    }
+
+    /// Runs `list` on this tree, and cuts it short if it reads the same objects too often.
+    pub fn bounded(&self, limits: &Limits, list: impl FnOnce(Self) -> Result<Listing>) -> Result<Listing> {
+        let tally = Arc::new(Tally::new(limits));
+        let listing = list(self.counted_by(&tally)?);
+        let objects = tally.finish()?;
+        tracing::debug!(objects, "listed a git commit");
+        listing
+    }
+
+    fn counted_by(&self, tally: &Arc<Tally>) -> Result<Self> {
+        Ok(Self { objects: Arc::new(self.objects.counted_by(tally.clone())?), root: self.root })
     }
 
     /// The skills in the subfolder. Fails as `SourceMissing` if it is not there.
@@ -79,7 +94,7 @@ impl Tree for GitTree {
     }
 
     fn fork(&self) -> Option<Self> {
-        Some(self.clone())
+        Some(Self { objects: Arc::new(self.objects.fork().ok()?), root: self.root })
     }
 }
 
@@ -100,5 +115,36 @@ struct Blob<'a>(OdbObject<'a>);
 impl AsRef<[u8]> for Blob<'_> {
     fn as_ref(&self) -> &[u8] {
         self.0.data()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use git2::ObjectFormat;
+    use skillstack_core::{File, Package, backend::Context};
+    use skillstack_test_support::GitRemote;
+
+    use super::*;
+
+    #[test]
+    fn a_listing_reads_no_resource_and_no_unchanged_skill() {
+        let skill = |number: usize, version: usize| {
+            let text = format!("---\nname: s{number}\ndescription: Version {version}.\n---\n");
+            let notes = File::new("notes.md", format!("{number:500}")).unwrap();
+            Package::new(format!("s{number}"), text).with_files([notes])
+        };
+        let (remote, cx) = (GitRemote::empty(), Context::default());
+        let list = |skills: &[Package], last: Option<&Listing>| {
+            let commit = crate::refs::full_id(&remote.commit_skills(skills)).unwrap();
+            let objects = Objects::open(&remote.path().join("objects"), ObjectFormat::Sha1).unwrap();
+            let tally = Arc::new(Tally::new(cx.limits()));
+            let tree = GitTree::of_commit(objects.into(), commit).unwrap().counted_by(&tally).unwrap();
+            (Source::new(tree, "", "", &cx).unwrap().list(last).unwrap(), tally.finish().unwrap())
+        };
+        let mut skills: Vec<_> = (0..100).map(|number| skill(number, 1)).collect();
+        let (first, objects) = list(&skills, None);
+        assert_eq!((first.entries().len(), objects), (100, 201), "the root, each folder and each SKILL.md");
+        skills[7] = skill(7, 2);
+        assert_eq!(list(&skills, Some(&first)).1, 3);
     }
 }

@@ -92,8 +92,5 @@ async fn huge_blobs_are_refused_without_being_held_in_memory() {
         assert_fails(pdf.read("huge.bin").await, ErrorKind::TooLarge, "file_bytes");
         assert_eq!(pdf.read("notes.md").await.unwrap(), "1");
     }
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let peak: usize = peak.trim_end_matches("kB").trim().parse().unwrap();
-    assert!(peak * 1024 < HUGE / 2, "{peak} kB");
+    assert!(peak_memory().unwrap() < (HUGE >> 20) / 2);
 }

@@ -4,11 +4,14 @@
 
 mod support;
 
+mod bombs;
 mod content;
+mod costs;
 mod logins;
 mod mirror;
 mod network;
 mod references;
+mod replies;
 mod ssh;
 mod suites;
 mod writing;

@@ -4,40 +4,13 @@ use std::{env, fs, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 use skillstack_core::{
     ErrorKind, LayerState, Limits, SkillStack,
-    backend::{Context, Key, SkillRepository},
+    backend::{Change, Context, Key, SkillRepository},
 };
+use skillstack_git::GitRepository;
 use skillstack_test_support::{GitRemote, GitServer};
 use tempfile::TempDir;
 
 use crate::support::*;
-
-#[tokio::test]
-async fn only_what_is_needed_is_downloaded() {
-    let server = server_with(&[skill("old", "1").with_files([noise("old.bin", 1 << 20)])]);
-    let kept = skill("kept", "1").with_files([noise("kept.bin", 100_000)]);
-    server.commit_skills(&[kept.clone(), skill("pdf", "1")]);
-    let client = Client::new(over_http(&server));
-    let sent = || server.take_traffic().bytes_sent;
-    let listing = client.list().await.unwrap();
-    assert!((100_000..120_000).contains(&sent()), "one commit, without its history");
-
-    assert!(client.repository.list(Some(&listing), &client.cx).await.unwrap().is_none());
-    assert_eq!(server.take_traffic().served, ["info/refs"]);
-    assert_eq!(client.beside(over_http(&server)).notes("pdf").await, "1");
-    assert_eq!(server.take_traffic().served, ["info/refs"]);
-
-    server.commit_skills(&[kept, skill("pdf", "2")]);
-    assert_eq!(client.notes("pdf").await, "2");
-    client.put("pdf", "3").await.unwrap();
-    assert!(sent() < 20_000, "a change, and a write that needs no history");
-
-    let history = async || client.writer().history(&Key::new("pdf"), &client.cx).await.unwrap().len();
-    assert_eq!(history().await, 2);
-    assert!(sent() > 1 << 20);
-    client.put("pdf", "4").await.unwrap();
-    assert_eq!(history().await, 3);
-    assert!(sent() < 20_000, "history is downloaded once");
-}
 
 #[tokio::test]
 async fn offline_reads_the_mirror_alone_and_changes_nothing() {
@@ -97,12 +70,9 @@ async fn packs_and_open_files_stay_few_and_an_old_snapshot_stays_readable() {
     }
 }
 
-/// Puts another file in its place, since a process that has a pack mapped must not see it shrink.
-fn replace(path: &Path, change: impl Fn(&mut Vec<u8>)) {
-    let mut bytes = fs::read(path).unwrap();
-    change(&mut bytes);
-    fs::remove_file(path).unwrap();
-    fs::write(path, bytes).unwrap();
+/// A clone would share the open packs, and so never see what has become of their files.
+fn anew(repository: &GitRepository) -> GitRepository {
+    repository.clone().subfolder("")
 }
 
 #[tokio::test]
@@ -117,9 +87,9 @@ async fn any_damage_to_the_mirror_is_repaired() {
     for repository in [over_http(&server), repository(GitRemote::url(&server))] {
         for (number, damage) in damages.into_iter().enumerate() {
             for part in [".pack", ".idx", "/tips/", "/listings/"] {
-                let first = Client::new(repository.clone());
+                let first = Client::new(anew(&repository));
                 first.list().await.unwrap();
-                let later = first.beside(repository.clone().subfolder(""));
+                let later = first.beside(anew(&repository));
                 let files = files_below(first.cache.path());
                 damage(files.iter().find(|path| path.to_str().unwrap().contains(part)).unwrap());
                 drop(first);
@@ -161,6 +131,80 @@ async fn a_cache_that_cannot_be_written_still_serves_when_the_branch_has_moved()
     assert_eq!(stack.snapshot().get("pdf").unwrap().description(), "Version 1.");
 }
 
+#[tokio::test]
+async fn a_mirror_whose_every_file_is_garbage_is_rebuilt_and_its_history_too() {
+    let server = server_with(&[skill("pdf", "1")]);
+    server.commit_skills(&[skill("pdf", "2")]);
+    let damages: [fn(&Path); 2] = [
+        |path| replace(path, |bytes| fastrand::fill(&mut bytes[..])),
+        |path| _ = path.extension().map(|_| fs::remove_file(path)),
+    ];
+    for repository in [over_http(&server), repository(GitRemote::url(&server))] {
+        for damage in damages {
+            let first = Client::new(anew(&repository));
+            let history =
+                async |it: &Client| it.writer().history(&Key::new("pdf"), &it.cx).await.unwrap().len();
+            assert_eq!((first.notes("pdf").await, history(&first).await), ("2".into(), 1));
+            let later = first.beside(anew(&repository));
+            files_below(first.cache.path()).iter().for_each(|file| damage(file));
+            drop(first);
+            assert_eq!((later.notes("pdf").await, history(&later).await), ("2".into(), 1));
+        }
+    }
+}
+
+/// Makes each write past this size fail, in this process, as it would on a full disk.
+#[allow(unsafe_code)]
+fn limit_files_to(bytes: Option<u64>) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    let maximum = getrlimit(Resource::Fsize).maximum;
+    setrlimit(Resource::Fsize, Rlimit { current: bytes.or(maximum), maximum }).unwrap();
+}
+
+#[tokio::test]
+async fn a_full_disk_loses_nothing() {
+    let big = |version| skill("pdf", version).with_files([noise("big", 100_000)]);
+    let Ok(urls) = env::var("URLS") else {
+        let server = server_with(&[skill("pdf", "1")]);
+        let cache = TempDir::new().unwrap();
+        let urls = [server.url_with_password(), GitRemote::url(&server)];
+        for url in &urls {
+            let cx = Context::default().with_cache_dir(cache.path());
+            repository(url).list(None, &cx).await.unwrap();
+        }
+        server.commit_skills(&[big("2")]);
+        assert_passes(child(cache.path()).env("URLS", urls.join(" ")).spawn().unwrap());
+        assert_eq!(server.git(&["rev-list", "--count", "HEAD"]), "2");
+        return;
+    };
+    for url in urls.split(' ') {
+        let mut client = Client::new(repository(url));
+        client.cx = Context::default().with_cache_dir(env::home_dir().unwrap());
+        let open = async || {
+            let builder = SkillStack::builder().cache_dir(env::home_dir().unwrap());
+            let stack = builder.layer("git", repository(url)).open_once().await.unwrap();
+            let notes = stack.snapshot().load("pdf").await.unwrap().read("notes.md").await.unwrap();
+            (stack.health()[0].state, notes)
+        };
+        let sizes = [0, 10, 30, 60, 100, 1000, 50_000];
+        for size in sizes {
+            limit_files_to(Some(size));
+            assert_eq!(open().await, (LayerState::Stale, "1".into()), "{size}");
+        }
+        limit_files_to(None);
+        assert_eq!(open().await, (LayerState::Fresh, "2".into()));
+        for size in sizes {
+            limit_files_to(Some(size));
+            assert_fails(client.change("pdf", Change::Replace(big("3"))).await, ErrorKind::Io, "");
+            assert_eq!(open().await, (LayerState::Fresh, "2".into()), "{size}");
+        }
+        limit_files_to(None);
+    }
+}
+
 /// In a child process, a client of the server and the cache that its parent has named.
 fn client_of_parent() -> Option<Client> {
     let mut client = Client::new(repository(env::var("URL").ok()?));
@@ -192,7 +236,7 @@ async fn a_killed_writer_leaves_the_old_skill_or_the_new_and_a_working_cache() {
     let whole = |version: &str| skill("pdf", version).with_files([file("copy.md", version)]);
     if let Some(client) = client_of_parent() {
         loop {
-            let change = skillstack_core::backend::Change::Replace(whole(&fastrand::u32(..).to_string()));
+            let change = Change::Replace(whole(&fastrand::u32(..).to_string()));
             let _ = client.change("pdf", change).await;
         }
     }

@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Read, Write},
-    net::{Shutdown, TcpListener, TcpStream},
+    net::{Shutdown, TcpStream},
     process::{Command, Stdio},
     sync::{Arc, Mutex},
     thread,
@@ -16,19 +16,6 @@ use skillstack_test_support::{GitRemote, GitServer, SilentSocket, git_command};
 use tempfile::TempDir;
 
 use crate::support::*;
-
-/// Hands each connection to a new loopback port to `answer`, and gives the port.
-fn listen(answer: impl Fn(TcpStream) + Send + Sync + 'static) -> u16 {
-    let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
-    let port = listener.local_addr().unwrap().port();
-    thread::spawn(move || {
-        for connection in listener.incoming().flatten() {
-            let answer = answer.clone();
-            thread::spawn(move || answer(connection));
-        }
-    });
-    port
-}
 
 /// A tunnelling proxy for one loopback port alone. Gives its URL and the first line of each connection.
 fn proxy_to(port: u16) -> (String, Arc<Mutex<Vec<String>>>) {

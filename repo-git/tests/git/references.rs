@@ -102,6 +102,12 @@ async fn the_default_branch_may_have_any_name_or_be_unborn() {
 
 #[tokio::test]
 async fn a_branch_whose_name_is_not_utf8_is_passed_over() {
+    // A panic that is caught would still be printed, and would end a program that aborts on one.
+    let Some(_home) = own_home(&[]) else { return };
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("{panic}");
+        std::process::exit(1)
+    }));
     let server = server_with(&[skill("pdf", "1")]);
     let mut git = git_command();
     git.current_dir(server.path()).arg("branch").arg(OsStr::from_bytes(b"caf\xe9"));
@@ -110,6 +116,14 @@ async fn a_branch_whose_name_is_not_utf8_is_passed_over() {
     let client = Client::new(over_http(&server));
     client.put("pdf", "2").await.unwrap();
     assert_eq!(client.notes("pdf").await, "2");
+
+    let mut git = git_command();
+    git.current_dir(server.path())
+        .args(["symbolic-ref", "HEAD"])
+        .arg(OsStr::from_bytes(b"refs/heads/caf\xe9"));
+    if git.status().unwrap().success() && cfg!(target_os = "linux") {
+        assert_eq!(client.notes("pdf").await, "1", "it can still be the default branch");
+    }
 }
 
 #[tokio::test]

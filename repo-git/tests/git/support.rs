@@ -2,9 +2,11 @@
 
 use std::{
     env, fs,
+    net::{TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::Once,
+    sync::{Arc, Once},
+    thread,
 };
 
 use git2::ConfigLevel;
@@ -45,6 +47,26 @@ pub fn over_http(server: &GitServer) -> GitRepository {
     repository(server.url()).token(GitServer::PASSWORD)
 }
 
+/// Hands each connection to a new loopback port to `answer`, and gives the port.
+pub fn listen(answer: impl Fn(TcpStream) + Send + Sync + 'static) -> u16 {
+    let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
+    let port = listener.local_addr().unwrap().port();
+    thread::spawn(move || {
+        for connection in listener.incoming().flatten() {
+            let answer = answer.clone();
+            thread::spawn(move || answer(connection));
+        }
+    });
+    port
+}
+
+/// The most memory that this process has held, in MiB. Only Linux tells it.
+pub fn peak_memory() -> Option<usize> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() >> 10)
+}
+
 pub fn is_child() -> bool {
     env::var_os(CHILD).is_some()
 }
@@ -52,7 +74,7 @@ pub fn is_child() -> bool {
 /// Runs the calling test again, in a process that has `home` and no other part of the environment.
 pub fn child(home: &Path) -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args([std::thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"]);
+    command.args([thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"]);
     command.env_clear().env("PATH", env::var_os("PATH").unwrap()).env("HOME", home).env(CHILD, "1");
     command.env("GIT_CONFIG_NOSYSTEM", "1").stdin(Stdio::null()).stdout(Stdio::piped());
     command
@@ -123,6 +145,14 @@ pub fn files_below(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
 }
 
+/// Puts another file in its place, since a process that has a pack mapped must not see it shrink.
+pub fn replace(path: &Path, change: impl Fn(&mut Vec<u8>)) {
+    let mut bytes = fs::read(path).unwrap();
+    change(&mut bytes);
+    fs::remove_file(path).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
 #[track_caller]
 pub fn assert_fails<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, words: &str) -> Error {
     let error = result.unwrap_err();
@@ -135,7 +165,7 @@ pub fn assert_fails<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, word
 pub struct Client {
     pub repository: GitRepository,
     pub cx: Context,
-    pub cache: std::sync::Arc<TempDir>,
+    pub cache: Arc<TempDir>,
 }
 
 impl Client {
