@@ -1,100 +1,160 @@
-//! Times a git layer over HTTP on loopback, beside the `git` program and the `agent-skills` crate.
-//!
-//! Each argument is a number of skills to generate, or a flat folder of skills: 1,000 and 10,000 by default.
+//! A git layer over HTTP on loopback, beside the `git` program and `agent-skills`.
 
-use std::{
-    error::Error,
-    fs,
-    path::Path,
-    process::Command,
-    time::{Duration, Instant},
+use std::{ffi::OsStr, path::Path};
+
+use skillstack_agent::Catalog;
+use skillstack_core::{
+    Package, SkillStack,
+    backend::{Change, Context, Entry, Expect, Key, Listing, SkillRepository, SkillWriter, Write},
 };
-
-use agent_skills::SkillDirectory;
-use skillstack_core::SkillStack;
 use skillstack_git::GitRepository;
-use skillstack_test_support::{GitServer, generate_skills, git_command};
+use skillstack_test_support::{GitServer, git_command};
 use tempfile::TempDir;
 
-const RUNS: usize = 7;
-const ROWS: [(&str, &str); 4] = [
-    ("first open", "git clone --depth 1, then agent-skills"),
-    ("open from the cache", "agent-skills on a checkout"),
-    ("open from the cache, offline", "agent-skills on a checkout"),
-    ("unchanged refresh", "git ls-remote"),
-];
+use crate::{
+    Bench, Result,
+    measure::Race,
+    peers::{PEERS, SKILLS_IN_MEMORY},
+    report::Goal,
+};
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+/// For work that takes seconds on a large input.
+const FEW_ROUNDS: usize = 5;
+const TENTH: &str = "a tenth of the skills";
+const IN_PROPORTION: Goal = Goal::Within(15.0);
 
-#[tokio::main]
-async fn main() -> Result<()> {
-    let inputs: Vec<String> = std::env::args().skip(1).collect();
-    for input in if inputs.is_empty() { vec!["1000".into(), "10000".into()] } else { inputs } {
-        let server = GitServer::start();
-        match input.parse() {
-            Ok(count) => server.commit_skills(&generate_skills(count)),
-            Err(_) => server.commit_folder(Path::new(&input)),
-        };
-        // A real server keeps its objects packed.
-        server.git(&["repack", "-adq"]);
-
-        let mut runs = Vec::new();
-        for _ in 0..RUNS {
-            runs.push(measure(&server).await?);
-        }
-        println!("{input}: medians of {RUNS} interleaved runs");
-        for (row, (work, peer)) in ROWS.into_iter().enumerate() {
-            let [ours, theirs] = [0, 1].map(|side| median(runs.iter().map(|run| run[row][side]).collect()));
-            let ratio = theirs.div_duration_f64(ours);
-            println!("  {work:<29}{ours:>9.1?}  {peer:<39}{theirs:>9.1?}  {ratio:.2} times as fast");
-        }
-    }
-    Ok(())
-}
-
-/// Our time and the peer's, for each of [`ROWS`].
-async fn measure(server: &GitServer) -> Result<[[Duration; 2]; 4]> {
-    let (folder, url) = (TempDir::new()?, server.url_with_password());
-    let checkout = folder.path().join("checkout");
-    let open = |offline| {
-        let builder = SkillStack::builder().cache_dir(folder.path().join("cache")).offline(offline);
-        builder.layer("git", GitRepository::new(&url)).open_once()
+pub fn run(bench: &Bench) -> Result {
+    let server = serve(bench.input.path());
+    let url = server.url_with_password();
+    let peer = PEERS.iter().find(|(name, _)| *name == SKILLS_IN_MEMORY).map(|(_, open)| open);
+    let clone = || -> Result<TempDir> {
+        let checkout = TempDir::new()?;
+        git(&["clone".as_ref(), "--depth=1".as_ref(), url.as_ref(), checkout.path().as_ref()])?;
+        Ok(checkout)
     };
-    let (_, first_open) = timed(open(false)).await?;
-    let (_, clone) =
-        timed(async { run(git_command().args(["clone", "--depth=1", &url]).arg(&checkout)) }).await?;
-    let (_, peer_open) = timed(async { load_with_peer(&checkout) }).await?;
-    let (stack, cached_open) = timed(open(false)).await?;
-    let (_, offline_open) = timed(open(true)).await?;
-    let ((), refresh) = timed(stack.refresh()).await?;
-    let (_, ls_remote) = timed(async { run(git_command().args(["ls-remote", &url])) }).await?;
-    Ok([
-        [first_open, clone + peer_open],
-        [cached_open, peer_open],
-        [offline_open, peer_open],
-        [refresh, ls_remote],
-    ])
+
+    let race = Race::new("Git: first open", || open_afresh(bench, &url));
+    let race = match peer {
+        Some(peer) => {
+            race.beside("`git clone --depth 1`, then `agent-skills`", Goal::Better(1.5), move || {
+                let checkout = clone()?;
+                // The peer would take it for a skill's folder. Moving it takes microseconds.
+                let aside = TempDir::new()?;
+                std::fs::rename(checkout.path().join(".git"), aside.path().join("git"))?;
+                Ok((peer(&[checkout.path().to_owned()])?, checkout, aside))
+            })
+        }
+        None => race.beside("`git clone --depth 1`", Goal::None, clone),
+    };
+    race.run_rounds(bench, bench.rounds.min(FEW_ROUNDS))?;
+
+    let (stack, cache) = open_afresh(bench, &url)?;
+    let ls_remote = || git(&["ls-remote".as_ref(), url.as_ref()]);
+    // With few skills the one request, which the peer does not make, is all of the time.
+    let goal = if bench.input.skills() >= 1000 { Goal::Better(4.0) } else { Goal::None };
+    for (work, offline) in [("Git: open from the cache", false), ("Git: the same, offline", true)] {
+        let race = Race::new(work, || open(bench, &url, cache.path(), offline));
+        match peer {
+            Some(peer) => race
+                .beside("`agent-skills` on a checkout", goal, move || peer(&[bench.input.path().to_owned()])),
+            None => race.beside("`git ls-remote`", Goal::None, ls_remote),
+        }
+        .run(bench)?;
+    }
+
+    Race::new("Git: unchanged refresh", || Ok(bench.runtime.block_on(stack.refresh())?))
+        .beside("`git ls-remote`", Goal::Better(1.0), ls_remote)
+        .run(bench)
 }
 
-async fn timed<T, E>(
-    work: impl Future<Output = std::result::Result<T, E>>,
-) -> std::result::Result<(T, Duration), E> {
-    let started = Instant::now();
-    Ok((work.await?, started.elapsed()))
+/// Compares each job that goes through all skills with the same job on a tenth of them.
+pub fn run_growth(bench: &Bench) -> Result {
+    let tenth = bench.runtime.block_on(bench.input.tenth())?;
+    let (all, few) = (Mirrored::of(bench)?, Mirrored::of(&bench.on(&tenth))?);
+    let rounds = bench.rounds.min(FEW_ROUNDS);
+
+    Race::new("Git: fetch and list", || open_afresh(bench, &all.server.url_with_password()))
+        .beside(TENTH, IN_PROPORTION, || open_afresh(&bench.on(&tenth), &few.server.url_with_password()))
+        .run_rounds(bench, rounds)?;
+
+    Race::new("Git: load every skill and file", || bench.runtime.block_on(all.load()))
+        .beside(TENTH, IN_PROPORTION, || bench.runtime.block_on(few.load()))
+        .run_rounds(bench, rounds)?;
+
+    let (all, few) =
+        (bench.runtime.block_on(bench.input.packages())?, bench.runtime.block_on(tenth.packages())?);
+    // Each side writes twice: once to warm up, and once on the clock.
+    let mut empty = Vec::from_iter((0..4).map(|_| GitServer::start()));
+    let mut others = empty.split_off(2);
+    Race::new("Git: write every skill in one batch", || bench.runtime.block_on(write(empty.pop(), &all)))
+        .beside(TENTH, IN_PROPORTION, || bench.runtime.block_on(write(others.pop(), &few)))
+        .run_rounds(bench, 1)
 }
 
-fn run(command: &mut Command) -> Result<()> {
-    let output = command.output()?;
+/// A repository whose skills have been listed.
+struct Mirrored {
+    server: GitServer,
+    repository: GitRepository,
+    cx: Context,
+    listing: Listing,
+    _cache: TempDir,
+}
+
+impl Mirrored {
+    fn of(bench: &Bench) -> Result<Self> {
+        let (server, cache) = (serve(bench.input.path()), TempDir::new()?);
+        let repository = GitRepository::new(server.url_with_password());
+        let cx = Context::default().with_cache_dir(cache.path());
+        let listing = bench.runtime.block_on(repository.list(None, &cx))?.ok_or("no listing")?;
+        Ok(Self { server, repository, cx, listing, _cache: cache })
+    }
+
+    /// Goes past the stack, whose cache would answer every round but the first.
+    async fn load(&self) -> Result<usize> {
+        let entries: Vec<&Entry> = self.listing.entries().iter().map(|entry| &**entry).collect();
+        let manifests = self.repository.load_many(&entries, &self.cx).await;
+        let manifests = manifests.into_iter().collect::<skillstack_core::Result<Vec<_>>>()?;
+        let files: Vec<_> =
+            manifests.iter().flat_map(|it| it.files.iter().map(move |file| (it, file))).collect();
+        let read = self.repository.read_many(&files, &self.cx).await;
+        read.into_iter().map(|bytes| -> Result<usize> { Ok(bytes?.len()) }).sum()
+    }
+}
+
+async fn write(server: Option<GitServer>, packages: &[Package]) -> Result<(GitServer, TempDir)> {
+    let (server, cache) = (server.ok_or("no empty repository is left")?, TempDir::new()?);
+    let add = |package: &Package| {
+        Write::new(Key::new(package.folder_name()), Expect::Absent, Change::Replace(package.clone()))
+    };
+    let cx = Context::default().with_cache_dir(cache.path());
+    GitRepository::new(server.url_with_password()).write(packages.iter().map(add).collect(), &cx).await?;
+    Ok((server, cache))
+}
+
+fn serve(folder: &Path) -> GitServer {
+    let server = GitServer::start();
+    server.commit_folder(folder);
+    // A real server keeps its objects packed.
+    server.git(&["repack", "-adq"]);
+    server
+}
+
+fn open_afresh(bench: &Bench, url: &str) -> Result<(SkillStack, TempDir)> {
+    let cache = TempDir::new()?;
+    Ok((open(bench, url, cache.path(), false)?, cache))
+}
+
+fn open(bench: &Bench, url: &str, cache: &Path, offline: bool) -> Result<SkillStack> {
+    let builder = SkillStack::builder().cache_dir(cache).offline(offline);
+    let stack = bench.runtime.block_on(builder.layer("git", GitRepository::new(url)).open_once())?;
+    let skills = stack.snapshot();
+    if skills.len() != bench.input.skills() || !Catalog::unlimited().render(&skills).is_complete() {
+        return Err(format!("only {} skills loaded", skills.len()).into());
+    }
+    Ok(stack)
+}
+
+fn git(arguments: &[&OsStr]) -> Result {
+    let output = git_command().args(arguments).output()?;
     if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
-}
-
-fn load_with_peer(checkout: &Path) -> Result<Vec<SkillDirectory>> {
-    let folders = fs::read_dir(checkout)?.flatten();
-    let skills: Vec<_> = folders.filter_map(|folder| SkillDirectory::load(folder.path()).ok()).collect();
-    if skills.is_empty() { Err("agent-skills found no skill".into()) } else { Ok(skills) }
-}
-
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
 }

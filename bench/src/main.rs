@@ -5,6 +5,8 @@
 mod chart;
 mod embedded;
 mod folder;
+#[cfg(feature = "git")]
+mod git;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "http")]
@@ -40,6 +42,10 @@ const BENCHMARKS: &[Benchmark] = &[
     ("shapes", folder::run_shapes),
     ("turn", turn::run),
     ("embedded", embedded::run),
+    #[cfg(feature = "git")]
+    ("git", git::run),
+    #[cfg(feature = "git")]
+    ("git-growth", git::run_growth),
     #[cfg(feature = "sql")]
     ("sql", sql::run),
     ("search", search::run),
