@@ -43,7 +43,7 @@ pub fn run(bench: &Bench) -> Result {
 
     let stack = open(bench)?;
     Race::new("Refresh an unchanged folder", || Ok(bench.runtime.block_on(stack.refresh())?))
-        .beside("a `stat` of each SKILL.md", Goal::Within(1.3), || stat_floor(path))
+        .beside("a `stat` of each, on one thread", Goal::Within(1.3), || stat_floor(path))
         .run(bench)
 }
 

@@ -140,10 +140,11 @@ impl Trash {
                 continue;
             }
             freed += Freed { items: 1, bytes: size_of(&version) };
-            // Work without a record is discarded, should this process die. None of it needs free space.
+            // Should this process die, the next write puts the version back while it has its record, and
+            // discards it afterwards. No step needs free space.
             let doomed = work.join(format!("{:x}", fastrand::u64(..)));
-            fs::remove_file(version.join(RECORD))
-                .and_then(|()| fs::rename(&version, &doomed))
+            fs::rename(&version, &doomed)
+                .and_then(|()| fs::remove_file(doomed.join(RECORD)))
                 .and_then(|()| fs::remove_dir_all(&doomed))
                 .at(&version)?;
             // It fails while the key has other versions.
