@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use skillstack_core::Candidate;
 
 use super::{
-    postings::{Lists, Occurrence, Posting, Row},
+    postings::{Lists, ListsBuilder, Posting},
     terms::Term,
     vocabulary::{NOTHING, Vocabulary},
 };
@@ -50,8 +50,8 @@ pub(super) struct SegmentBuilder {
     skills: Vec<Candidate>,
     lengths: Vec<[f32; FIELDS]>,
     vocabulary: Vocabulary,
-    in_front_matter: Vec<Row<[u8; FIELDS]>>,
-    in_instructions: Vec<Row<u8>>,
+    in_front_matter: ListsBuilder<[u8; FIELDS]>,
+    in_instructions: ListsBuilder<u8>,
     /// By each term's number, a byte for each field. All are zero between skills.
     counts: Vec<u32>,
     /// The terms that have occurred in the skill that is being added.
@@ -72,13 +72,14 @@ impl SegmentBuilder {
 
         let (early, late) = self.terms.split_at(first_of_instructions);
         let mut take = |term: u32| std::mem::take(&mut self.counts[term as usize]).to_le_bytes();
-        let early = early.iter().map(|&term| {
+        let place = self.skills.len() as u16;
+        self.in_front_matter.extend(early.iter().map(|&term| {
             let [counts @ .., _] = take(term);
-            Occurrence { term, counts }
-        });
-        self.in_front_matter.push(early.collect());
-        let late = late.iter().map(|&term| Occurrence { term, counts: take(term)[INSTRUCTIONS] });
-        self.in_instructions.push(late.collect());
+            (term, Posting { skill: place, counts })
+        }));
+        let late =
+            late.iter().map(|&term| (term, Posting { skill: place, counts: take(term)[INSTRUCTIONS] }));
+        self.in_instructions.extend(late);
         self.terms.clear();
         self.lengths.push([name, description, instructions]);
         self.skills.push(skill.clone());
@@ -115,12 +116,10 @@ impl SegmentBuilder {
     pub(super) fn absorb(&mut self, other: &Segment, keeps: impl Fn(usize) -> bool) {
         let mut places = vec![None; other.skills.len()];
         for at in (0..other.skills.len()).filter(|at| keeps(*at)) {
-            places[at] = Some(self.skills.len());
+            places[at] = Some(self.skills.len() as u16);
             self.skills.push(other.skills[at].clone());
             self.lengths.push(other.lengths[at]);
         }
-        self.in_front_matter.resize_with(self.skills.len(), Row::new);
-        self.in_instructions.resize_with(self.skills.len(), Row::new);
         for (&term, &number) in &other.numbers {
             // A term that no kept skill has is forgotten.
             let mut own = None;
@@ -131,26 +130,23 @@ impl SegmentBuilder {
     }
 
     pub(super) fn finish(self) -> Segment {
-        let (terms, numbers) = (self.vocabulary.len(), self.vocabulary.into_numbers());
         Segment {
             skills: self.skills,
             lengths: self.lengths,
-            numbers,
-            in_front_matter: Lists::invert(self.in_front_matter, terms),
-            in_instructions: Lists::invert(self.in_instructions, terms),
+            numbers: self.vocabulary.into_numbers(),
+            in_front_matter: self.in_front_matter.finish(),
+            in_instructions: self.in_instructions.finish(),
         }
     }
 }
 
-fn copy<Counts: Copy>(
+fn copy<Counts: Copy + Default>(
     postings: &[Posting<Counts>],
-    places: &[Option<usize>],
+    places: &[Option<u16>],
     mut term: impl FnMut() -> u32,
-    rows: &mut [Row<Counts>],
+    lists: &mut ListsBuilder<Counts>,
 ) {
-    for &Posting { skill, counts } in postings {
-        if let Some(place) = places[usize::from(skill)] {
-            rows[place].push(Occurrence { term: term(), counts });
-        }
-    }
+    let moved =
+        |it: &Posting<Counts>| Some(Posting { skill: places[usize::from(it.skill)]?, counts: it.counts });
+    lists.extend(postings.iter().filter_map(moved).map(|posting| (term(), posting)));
 }

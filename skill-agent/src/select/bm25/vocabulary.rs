@@ -83,8 +83,12 @@ fn shorten(bytes: &[u8], length: usize) -> Option<Short> {
         }
         masks
     };
-    let window = bytes.first_chunk().copied();
-    let window = window.unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+    let window = bytes.first_chunk().copied().unwrap_or_else(|| padded(bytes));
     let short = u128::from_le_bytes(window) & MASKS.get(length)?;
     Some((short as u64, (short >> 64) as u64))
+}
+
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; 16] {
+    std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
 }
