@@ -20,7 +20,7 @@ use super::{
 };
 
 /// The most bytes of JSON in one request.
-pub(super) const JSON_BYTES: u64 = 4 << 20;
+const JSON_BYTES: u64 = 4 << 20;
 
 /// Past the client timeout, a body must keep up this average, so that a trickle holds nothing for long.
 const LEAST_BYTES_PER_SECOND: u64 = 4 << 10;
@@ -93,7 +93,7 @@ pub(super) fn at_most(most: u64) -> impl Fn(u64) -> Result<()> {
         if size <= most {
             return Ok(());
         }
-        let message = format!("the body is over the limit of {} MiB", most >> 20);
-        Err(Error::new(ErrorKind::TooLarge, message))
+        let (amount, unit) = if most < 1 << 20 { (most >> 10, "KiB") } else { (most >> 20, "MiB") };
+        Err(Error::new(ErrorKind::TooLarge, format!("the body is over the limit of {amount} {unit}")))
     }
 }

@@ -16,12 +16,13 @@ use axum::{
 
 use super::{
     Access, HttpServer, Shared, api,
-    body::{JSON_BYTES, at_most},
+    body::at_most,
     conditions::TaggedJson,
     console,
     failure::{Answer, Failure},
     monitoring, openapi,
 };
+use crate::mcp::MESSAGE_BYTES;
 
 /// Each answer has these unless it sets its own. With them, no browser runs a skill's file.
 const SAFE_HEADERS: [(HeaderName, &str); 5] = [
@@ -76,11 +77,11 @@ pub(super) fn when_full(most: usize) -> Router {
     })
 }
 
-/// MCP only reads. Its body is received here, under the same bounds as any other.
+/// MCP only reads. Its body is received here, under the same bounds of time and memory as any other.
 fn mcp(server: &Shared) -> MethodRouter<Shared> {
     let receive = async |State(server): State<Shared>, request: Request, next: Next| -> Answer {
         let (parts, body) = request.into_parts();
-        let (body, _room) = server.receive(body, at_most(JSON_BYTES)).await?;
+        let (body, _room) = server.receive(body, at_most(MESSAGE_BYTES as u64)).await?;
         Ok(next.run(Request::from_parts(parts, body.into())).await)
     };
     server

@@ -23,7 +23,7 @@ use rmcp::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{McpServer, changes::Changes, connection::Connection};
+use super::{MESSAGE_BYTES, McpServer, changes::Changes, connection::Connection};
 
 impl McpServer {
     /// The Streamable HTTP transport, as a tower service. Its streams end once `shutdown` is cancelled.
@@ -37,6 +37,7 @@ impl McpServer {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_legacy_session_mode(false)
+            .with_max_request_body_bytes(MESSAGE_BYTES)
             .with_json_response(true);
         let (server, closed) = (self.clone(), shutdown.clone());
         let connect = move || Ok(Connection::new(server.clone(), closed.clone()));

@@ -21,12 +21,14 @@ mod tools;
 use std::{fmt, io, sync::Arc};
 
 use connection::Connection;
-use rmcp::{ErrorData, ServiceExt, service::ServerInitializeError};
+use rmcp::{ErrorData, ServiceExt, service::ServerInitializeError, transport::async_rw::AsyncRwTransport};
 use skillstack_agent::{ActivationOptions, Catalog, Tools};
 use skillstack_core::{Error, ErrorKind, SkillStack};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::{io::InspectReader, sync::CancellationToken};
 
+/// No request here needs more, and the library can take 350 times a message's size to parse it.
+pub(crate) const MESSAGE_BYTES: usize = 256 << 10;
 const LONGEST_REFUSAL: usize = 2000;
 
 /// An MCP server for the `initialize` handshake and for `server/discover`. Cheap to clone.
@@ -95,7 +97,8 @@ impl McpServer {
                 closed.cancel();
             }
         });
-        match connection.serve((input, output)).await {
+        let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(MESSAGE_BYTES);
+        match connection.serve(transport).await {
             Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(io::Error::other(error)),

@@ -67,7 +67,7 @@ async fn a_body_over_its_limit_is_refused_before_it_arrives() {
     let limits = [
         (PUT, "10 MiB"),
         (&PUT.replace("a.md", "SKILL.md"), "1 MiB"),
-        ("POST /mcp", "4 MiB"),
+        ("POST /mcp", "256 KiB"),
         ("POST /api/layers/mine/import", "128 MiB"),
     ];
     for (line, limit) in limits {
@@ -84,7 +84,7 @@ async fn a_body_or_a_header_without_end_is_cut_off() {
     let chunked = "Transfer-Encoding: chunked\r\n\r\nffffffffff\r\n";
     for (line, start, status, limit) in [
         (PUT, chunked, 413, "file_bytes"),
-        ("POST /mcp", chunked, 413, "4 MiB"),
+        ("POST /mcp", chunked, 413, "256 KiB"),
         ("POST /api/try", chunked, 413, "4 MiB"),
         ("POST /api/layers/mine/import", chunked, 413, "128 MiB"),
         ("GET /api/skills", "X-Endless: ", 431, ""),

@@ -91,7 +91,7 @@ async fn a_skill_past_a_limit_is_refused_by_name_over_the_api_and_mcp() {
 #[tokio::test]
 async fn json_nested_without_end_is_refused() {
     let site = Site::new(&[]).await;
-    let nested = |start: &str| format!("{start}{}", "[".repeat(1 << 20));
+    let nested = |start: &str| format!("{start}{}", "[".repeat(100_000));
     site.request("POST /api/try").body(nested(r#"{"request":"#)).fails(400).await;
     let call =
         site.request("POST /mcp").header("accept", MCP_TYPES).header("content-type", "application/json");

@@ -139,9 +139,9 @@ async fn only_the_first_search_waits_for_a_source_that_hangs() {
 async fn an_oversized_message_is_refused_and_a_long_name_is_not_sent_back() {
     let mut client = Client::of(&stack_of([plain("kiln")]).await).await;
     let uri = |bytes| json!({ "uri": "x".repeat(bytes) });
-    assert_eq!(client.error_code("resources/read", uri(16 << 20)).await, -32600);
+    assert_eq!(client.error_code("resources/read", uri(256 << 10)).await, -32600);
     for (method, params) in
-        [("resources/read", uri(1 << 20)), ("prompts/get", json!({ "name": "x".repeat(1 << 20) }))]
+        [("resources/read", uri(100_000)), ("prompts/get", json!({ "name": "x".repeat(100_000) }))]
     {
         let response = client.request(method, params).await;
         assert!(response["error"]["code"] == -32602 && response.to_string().len() < 4000, "{method}");
