@@ -17,6 +17,9 @@ impl Options {
         if let Some(name) = known.iter().find(|name| parameters.split('&').any(|it| sets(it, name))) {
             return Err(wrong(format!("write the option `{name}` after `#`, not after `?`")));
         }
+        if text.contains('@') && ends_in_login(address) {
+            return Err(wrong("write `#` in a password as %23, and `@` in an option as %40"));
+        }
         let options = Self::parse(text, known).map_err(|error| {
             if !text.contains('@') {
                 return error;
@@ -60,6 +63,14 @@ impl Options {
 
 fn sets(pair: &str, name: &str) -> bool {
     pair.split_once('=').is_some_and(|(given, _)| given == name)
+}
+
+/// Whether what would be a URL's host and port may be a user and the start of a password.
+fn ends_in_login(address: &str) -> bool {
+    let (_, rest) = address.split_once("://").unwrap_or_default();
+    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let is_no_port = |(_, port): (&str, &str)| path.is_empty() || port.parse::<u16>().is_err();
+    !host.contains('@') && !host.starts_with('[') && host.split_once(':').is_some_and(is_no_port)
 }
 
 pub(super) fn decode(text: &str) -> Result<String> {

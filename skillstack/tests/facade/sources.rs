@@ -92,6 +92,8 @@ fn a_wrong_source_is_explained_and_not_quoted() {
         ("postgres://host/db#scope=", "with a value"),
         ("postgres://host/db#tables=agentscope&scope=a", "no `scope`"),
         ("postgres://me:12#MARK7=x@host/db", "%23"),
+        ("mysql://me:#scope=MARK7@host/db", "%23"),
+        ("git+https://me:p/w#ref=MARK7@host/a", "%23"),
         ("postgres://me:a/MARK7@host/db", "%2F"),
         ("postgres:/me:MARK7@host/db", "URL"),
         ("postgre://me:MARK7@host/db", "unknown kind"),
