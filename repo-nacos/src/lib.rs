@@ -20,6 +20,8 @@
 //! # Ok::<(), skillstack_core::Error>(())
 //! ```
 
+#![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
+
 mod client;
 mod config;
 mod paging;
@@ -30,6 +32,8 @@ use std::{collections::BTreeSet, time::Duration};
 
 pub use client::{Dialect, NacosClient};
 pub use config::NacosRepository;
+#[cfg(fuzzing)]
+pub use config::promises::check_promises;
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use registry::{NacosRegistry, Release};
 use skillstack_core::Result;

@@ -8,6 +8,8 @@ mod listing;
 mod locks;
 mod parts;
 mod plan;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod promises;
 mod read;
 mod scan;
 mod watch;

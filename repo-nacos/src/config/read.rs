@@ -46,10 +46,28 @@ pub(super) fn index_of(files: &[File]) -> Bytes {
     serde_json::to_vec(&Index { files: files.iter().map(indexed).collect() }).unwrap_or_default().into()
 }
 
+/// Where each file lies among the joined bytes.
+type Ranges = HashMap<FilePath, Range<u64>>;
+
+pub(super) fn parse_index(bytes: &[u8]) -> Result<(Vec<FileInfo>, Ranges)> {
+    let garbled = || damaged("the list of files is garbled");
+    let listed: Index = serde_json::from_slice(bytes).map_err(|_| garbled())?;
+    let (mut files, mut ranges, mut start) = (Vec::new(), HashMap::new(), 0_u64);
+    for Indexed { path, size, sha256, executable } in listed.files {
+        let end = start.checked_add(size).ok_or_else(garbled)?;
+        if path.is_skill_md() || ranges.insert(path.clone(), start..end).is_some() {
+            return Err(damaged("the list of files names one twice"));
+        }
+        files.push(FileInfo { path, size, executable, sha256: Some(sha256) });
+        start = end;
+    }
+    Ok((files, ranges))
+}
+
 /// What a manifest carries for `read`.
 struct Locations {
     index: Blob,
-    ranges: HashMap<FilePath, Range<u64>>,
+    ranges: Ranges,
 }
 
 impl NacosRepository {
@@ -117,17 +135,8 @@ impl NacosRepository {
         if let Some(index) = index {
             // However low the limit on files is set, a list of ordinary size is read.
             cx.limits().check(Limit::SkillBytes, index.size.saturating_sub(1 << 20))?;
-            let listed: Index = serde_json::from_slice(&self.blob(index, Series::Index).await?)
-                .map_err(|_| damaged("the list of files is garbled"))?;
-            let (mut ranges, mut start) = (HashMap::new(), 0_u64);
-            for Indexed { path, size, sha256, executable } in listed.files {
-                let end = start.saturating_add(size);
-                if path.is_skill_md() || ranges.insert(path.clone(), start..end).is_some() {
-                    return Err(damaged("the list of files names one twice"));
-                }
-                files.push(FileInfo { path, size, executable, sha256: Some(sha256) });
-                start = end;
-            }
+            let ranges;
+            (files, ranges) = parse_index(&self.blob(index, Series::Index).await?)?;
             handle = Handle::new(Locations { index: index.clone(), ranges });
         }
         cx.limits().check_skill(skill_md.len() as u64, files.iter().map(|file| (&file.path, file.size)))?;
