@@ -14,6 +14,8 @@ mod http_site;
 mod input;
 mod live;
 mod measure;
+#[cfg(feature = "nacos")]
+mod nacos;
 mod peers;
 mod report;
 #[cfg(feature = "http")]
@@ -48,6 +50,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("git-growth", git::run_growth),
     #[cfg(feature = "sql")]
     ("sql", sql::run),
+    #[cfg(feature = "nacos")]
+    ("nacos", nacos::run),
     ("search", search::run),
     #[cfg(feature = "http")]
     ("http", http::run),

@@ -1,32 +1,30 @@
 //! A SQL layer on the servers that `scripts/servers` starts, beside the two statements that
 //! AgentScope Java runs on every call: one for all skills, and one for all their files.
 //!
-//! Both sides hold the same skills and use the same open pool. The two statements are run through
-//! sqlx and only decoded to text, so Java's own time is not counted.
-
-use std::time::Instant;
+//! Both sides hold the same skills, and have their connections open. The two statements are run
+//! through sqlx, with no ping before them, and only decoded to text, so Java's own time is not counted.
 
 use skillstack_core::{Layer, Package, SaveOptions, SkillStack};
 use skillstack_sql::{
     SqlRepository,
-    sqlx::{self, AssertSqlSafe, Executor, MySql, Postgres, QueryBuilder},
+    sqlx::{self, AssertSqlSafe, Executor, MySql, Postgres, QueryBuilder, pool::PoolOptions},
 };
 use skillstack_test_support::{Server, unique_name};
-use tokio::runtime::Runtime;
 
 use crate::{Bench, Result, measure::Race, report::Goal};
 
 /// Stores the packages as AgentScope would, in a schema of their own, and measures. sqlx's traits
 /// make a function that is generic over the driver longer than this.
 macro_rules! on_driver {
-    ($Driver:ty, $bench:expr, $server:expr) => {{
-        let (bench, server, schema) = ($bench, $server, unique_name("bench"));
+    ($Driver:ty, $bench:expr, $packages:expr, $server:expr) => {{
+        let (bench, packages, server, schema) = ($bench, $packages, $server, unique_name("bench"));
         let (text, charset, cascade) = match server {
             Server::Postgres => ("TEXT", "", "CASCADE"),
             _ => ("LONGTEXT", "CHARACTER SET utf8mb4 COLLATE utf8mb4_unicode_ci", ""),
         };
         let [skills, resources] = ["skills", "skill_resources"].map(|it| format!("{schema}.agentscope_{it}"));
-        let pool = bench.runtime.block_on(sqlx::Pool::<$Driver>::connect(&server.url()))?;
+        let options = PoolOptions::<$Driver>::new().test_before_acquire(false);
+        let pool = bench.runtime.block_on(options.connect(&server.url()))?;
         let fill = async {
             pool.execute(AssertSqlSafe(format!(
                 "CREATE SCHEMA {schema} {charset};
@@ -37,7 +35,7 @@ macro_rules! on_driver {
             )))
             .await?;
             let mut transaction = pool.begin().await?;
-            for (id, package) in (0_i64..).zip(&bench.packages) {
+            for (id, package) in (0_i64..).zip(packages) {
                 let document = package.document()?;
                 let front_matter = document.front_matter();
                 let metadata = serde_json::to_string(&front_matter.to_map())?;
@@ -69,10 +67,8 @@ macro_rules! on_driver {
             Ok((skills, resources))
         };
         let fetch = async |sql: String| Ok(pool.fetch_all(sqlx::query(AssertSqlSafe(sql))).await?.len());
-        let repository = SqlRepository::from_pool(pool.clone()).with_schema(&schema)?;
         let filled: Result = bench.runtime.block_on(fill);
-        let measured =
-            filled.and_then(|()| bench.measure(server, &repository, &schema, two_statements, fetch));
+        let measured = filled.and_then(|()| measure(bench, packages, server, &schema, two_statements, fetch));
         bench.runtime.block_on(pool.execute(AssertSqlSafe(format!("DROP SCHEMA {schema} {cascade}"))))?;
         measured?
     }};
@@ -80,48 +76,38 @@ macro_rules! on_driver {
 
 pub fn run(bench: &Bench) -> Result {
     let packages = bench.runtime.block_on(bench.input.packages())?;
-    let bench = Loaded { runtime: bench.runtime, packages, bench };
-    on_driver!(Postgres, &bench, Server::Postgres);
+    on_driver!(Postgres, bench, &packages, Server::Postgres);
     for server in [Server::MySql, Server::MariaDb] {
-        on_driver!(MySql, &bench, server);
+        on_driver!(MySql, bench, &packages, server);
     }
     Ok(())
 }
 
-struct Loaded<'a> {
-    runtime: &'a Runtime,
-    packages: Vec<Package>,
-    bench: &'a Bench<'a>,
-}
+fn measure<Rows>(
+    bench: &Bench,
+    packages: &[Package],
+    server: Server,
+    schema: &str,
+    two_statements: impl AsyncFn() -> Result<Rows>,
+    fetch: impl AsyncFn(String) -> Result<usize>,
+) -> Result {
+    let runtime = bench.runtime;
+    let repository = SqlRepository::new(&server.url())?.with_schema(schema)?;
+    let open = || -> Result<SkillStack> {
+        let layer = Layer::new("db", repository.clone()).writable(true).allow_missing(true);
+        Ok(runtime.block_on(SkillStack::builder().add_layer(layer).open_once())?)
+    };
+    let stack = open()?;
+    runtime.block_on(stack.layer("db")?.save(packages.to_vec(), &SaveOptions::default()))?;
 
-impl Loaded<'_> {
-    fn measure<Rows>(
-        &self,
-        server: Server,
-        repository: &SqlRepository,
-        schema: &str,
-        two_statements: impl AsyncFn() -> Result<Rows>,
-        fetch: impl AsyncFn(String) -> Result<usize>,
-    ) -> Result {
-        let Self { runtime, packages, bench } = self;
-        let layer = || Layer::new("db", repository.clone()).writable(true).allow_missing(true);
-        let builder = || SkillStack::builder().add_layer(layer());
-        let stack = runtime.block_on(builder().open_once())?;
-        let (writer, force) = (stack.layer("db")?, SaveOptions::default().force(true));
-        let started = Instant::now();
-        runtime.block_on(writer.save(packages.clone(), &force))?;
-        eprintln!("{server:?}: published {} skills in {:.1?}", packages.len(), started.elapsed());
-
-        let front_matter =
-            format!("SELECT skill_key, revision, front_matter FROM {schema}.skillstack_skills");
-        let baseline = || runtime.block_on(two_statements());
-        Race::new(format!("{server:?}: open"), || Ok(runtime.block_on(builder().open_once())?))
-            .beside("AgentScope's two statements", Goal::Better(10.0), baseline)
-            .beside("fetching the front matter", Goal::None, || runtime.block_on(fetch(front_matter.clone())))
-            .run(bench)?;
-        Race::new(format!("{server:?}: unchanged refresh"), || Ok(runtime.block_on(stack.refresh())?))
-            .beside("AgentScope's two statements", Goal::Better(100.0), baseline)
-            .beside("SELECT 1", Goal::None, || runtime.block_on(fetch("SELECT 1".to_owned())))
-            .run(bench)
-    }
+    let front_matter = format!("SELECT skill_key, revision, front_matter FROM {schema}.skillstack_skills");
+    let baseline = || runtime.block_on(two_statements());
+    Race::new(format!("{server:?}: open"), open)
+        .beside("AgentScope's two statements", Goal::Better(10.0), baseline)
+        .beside("fetching the front matter", Goal::None, || runtime.block_on(fetch(front_matter.clone())))
+        .run(bench)?;
+    Race::new(format!("{server:?}: unchanged refresh"), || Ok(runtime.block_on(stack.refresh())?))
+        .beside("AgentScope's two statements", Goal::Better(100.0), baseline)
+        .beside("SELECT 1", Goal::None, || runtime.block_on(fetch("SELECT 1".to_owned())))
+        .run(bench)
 }
