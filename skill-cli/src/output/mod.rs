@@ -3,21 +3,19 @@
 //! Text from skills, paths and servers passes through [`text`] on its way out. Only [`bytes`] is exact.
 
 mod json;
+mod passwords;
 pub mod progress;
 mod table;
 pub mod text;
 
 use std::{
-    env,
     fmt::Display,
     io::{self, ErrorKind, Write},
-    sync::{
-        LazyLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 pub use json::json;
+pub use passwords::hide_passwords;
 pub use table::Table;
 
 use crate::{Failure, Outcome};
@@ -65,19 +63,4 @@ pub fn note(message: impl Display) {
 
 pub fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
-}
-
-/// A URL that is typed where a name or a path belongs comes back in the message about it.
-pub fn hide_passwords(message: String) -> String {
-    static SECRETS: LazyLock<Vec<(String, &str)>> = LazyLock::new(|| {
-        let mut secrets = Vec::new();
-        for argument in env::args_os().filter_map(|argument| argument.into_string().ok()) {
-            let Some((_, rest)) = argument.split_once("://") else { continue };
-            secrets.extend(rest.rsplit_once('@').map(|(login, _)| (format!("/{login}@"), "/…@")));
-            secrets
-                .extend(rest.split_once("password=").map(|(_, it)| (format!("password={it}"), "password=…")));
-        }
-        secrets
-    });
-    SECRETS.iter().fold(message, |message, (secret, mask)| message.replace(secret, mask))
 }

@@ -16,6 +16,15 @@ mod reading;
 mod reference;
 #[cfg(all(feature = "git", feature = "mysql", feature = "nacos", feature = "postgres", feature = "sqlite"))]
 mod remote;
+#[cfg(all(
+    unix,
+    feature = "git",
+    feature = "mysql",
+    feature = "nacos",
+    feature = "openai",
+    feature = "postgres"
+))]
+mod secrets;
 mod serve;
 mod syncing;
 #[cfg(unix)]

@@ -1,6 +1,6 @@
 //! Layers in git, databases and Nacos.
 
-use std::{fs, net::TcpListener, path::Path};
+use std::{fs, path::Path};
 
 use skillstack::{Config, Digest, Skill};
 use skillstack_test_support::{Server, corpus, sample_skill, unique_name, write_folders};
@@ -129,48 +129,16 @@ fn a_cache_that_cannot_be_written_is_a_warning() {
     assert!(user.run("-s db=sqlite:skills.db list").stderr.contains("layer db: cannot keep an offline copy"));
 }
 
-/// Runs commands on a source that fails, and looks for the password in all that they print and store.
-fn assert_keeps_secret(source: &str) {
-    let mut user = User::new();
-    user.variables.push(("SOURCE", source.to_owned()));
-    user.write("variable.toml", "[[layer]]\nname = 'x'\nsource = '${SOURCE}'");
-    for line in [
-        format!("-s x={source} list"),
-        "--config variable.toml status --json".to_owned(),
-        format!("list {source}"),
-        format!("copy --all --to={source}"),
-        format!("--config {source} list"),
-        format!("show {source}"),
-        format!("validate {source}"),
-    ] {
-        let output = user.command(&line).output().unwrap();
-        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert!(
-            !output.status.success() && !printed.is_empty() && !printed.contains("MARK7"),
-            "{line}: {printed}"
-        );
-    }
-    let mut paths = vec![user.home.clone()];
-    while let Some(path) = paths.pop() {
-        paths.extend(fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path()));
-        assert!(!String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).contains("MARK7"), "{path:?}");
-    }
-}
-
 #[test]
-fn no_password_is_printed_or_stored_when_a_server_hangs_up() {
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = server.local_addr().unwrap();
-    std::thread::spawn(move || server.incoming().for_each(drop));
-    for scheme in ["postgres", "mysql", "nacos", "git+http", "unknown"] {
-        assert_keeps_secret(&format!("{scheme}://me:p@MARK7@{address}/place"));
-    }
-}
-
-#[test]
-#[ignore = "needs Postgres, MySQL and Nacos; run scripts/test"]
-fn no_password_is_printed_or_stored_when_it_is_refused() {
-    for url in [Server::Postgres.url(), Server::MySql.url(), Server::Nacos.url() + "/group"] {
-        assert_keeps_secret(&url.replace('@', "MARK7@"));
-    }
+fn gc_says_which_layers_keep_their_history() {
+    let user = User::new();
+    user.skill("a/pdf", "Lies in a folder.");
+    user.run("-s sqlite:skills.db new pdf --to sqlite");
+    user.run("-s sqlite:skills.db remove pdf --from sqlite");
+    user.fails("-s sqlite:skills.db gc --older-than 0s", "`gc sqlite --older-than AGE`");
+    assert_eq!(user.json("-s a -s sqlite:skills.db gc --older-than 0s")["kept"][0], "sqlite");
+    assert_eq!(user.run("-s sqlite:skills.db gc").stderr, "");
+    assert_ne!(user.run("-s sqlite:skills.db history pdf --from sqlite").stdout, "");
+    assert_eq!(user.run("-s sqlite:skills.db gc sqlite --older-than 0s").stderr, "");
+    user.exits(1, "-s sqlite:skills.db restore pdf --from sqlite");
 }
