@@ -3,6 +3,7 @@
 //! `scripts/bench` runs them all. docs/performance.md has the method.
 
 mod chart;
+mod commands;
 mod embedded;
 mod folder;
 #[cfg(feature = "git")]
@@ -57,6 +58,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("http", http::run),
     #[cfg(feature = "http")]
     ("routes", routes::run),
+    ("commands", commands::run),
 ];
 
 /// Measures skillstack.
