@@ -13,9 +13,13 @@ use super::{
 };
 use crate::Error;
 
+fn is_odd_blank(character: char) -> bool {
+    !character.is_ascii() && is_blank(character)
+}
+
 /// Whether a key or a text holds a blank that YAML does not take for one.
 pub(super) fn has_odd_blanks(value: &Value) -> bool {
-    let has_one = |text: &str| text.contains(|it: char| !it.is_ascii() && is_blank(it));
+    let has_one = |text: &str| text.contains(is_odd_blank);
     match value {
         Value::String(text) => has_one(text),
         Value::Array(items) => items.iter().any(has_odd_blanks),
@@ -30,17 +34,34 @@ pub(super) fn disguised(key: &str) -> Option<Known> {
     if key.is_ascii() { None } else { Known::of(&key.nfkc().filter(is_visible).collect::<String>()) }
 }
 
-/// Whether the entry holds a block scalar, whose lines are text however they look.
+/// Whether the entry holds a block scalar or a quote over several lines, which are text however they look.
 pub(super) fn has_blocks(entry: &Entry<'_>) -> bool {
-    lines(entry.value).any(|line| prose::block_scalar_lines(scalar_of(line)).is_some())
+    let stays_open = |scalar: &str| {
+        ['"', '\'']
+            .into_iter()
+            .any(|quote| scalar.strip_prefix(quote).is_some_and(|rest| !rest.contains(quote)))
+    };
+    lines(entry.value).map(scalar_of).any(|it| prose::block_scalar_lines(it).is_some() || stays_open(it))
+}
+
+/// Which colons are taken to end a key.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Colons {
+    All,
+    /// For a value that is valid YAML, in which other colons mean what YAML says.
+    BesideOddBlanks,
 }
 
 /// The same lines with plain blanks around their keys, dashes and values, and plain colons.
-pub(super) fn with_plain_keys(value: &str) -> String {
+pub(super) fn with_plain_keys(value: &str, colons: Colons) -> String {
     let lines = lines(value).map(|line| {
         let content = trim(line);
         let indent = spaces_for(line);
-        match (entries::split_key(content), content.strip_prefix('-')) {
+        let ends_key = |(_, value): &(&str, &str)| {
+            let up_to_value = &content[..content.len() - trim_start(value).len()];
+            colons == Colons::All || up_to_value.contains(is_odd_blank)
+        };
+        match (entries::split_key(content).filter(ends_key), content.strip_prefix('-')) {
             (Some((key, value)), _) => format!("{indent}{}: {}", Value::from(key), trim(value)),
             (_, Some(item)) if item.starts_with(is_blank) => format!("{indent}- {}", trim(item)),
             _ => indent + content,

@@ -8,7 +8,8 @@ use super::{
     entries::{self, Entry},
     invalid, is_blank,
     keys::Known,
-    lines, pasted,
+    lines,
+    pasted::{self, Colons},
     prose::{self, Comments},
     tools, trim,
     yaml::{self, Yaml},
@@ -156,15 +157,13 @@ fn read_data(entry: &Entry<'_>, yaml: &Yaml<'_>) -> Result<Value> {
 fn read_nested(entry: &Entry<'_>, yaml: &Yaml<'_>) -> Result<Value> {
     let as_written = within_limits(parse_value(entry, yaml))?;
     let is_metadata = entry.known == Some(Known::Metadata);
-    let is_misread = match &as_written {
-        Ok(value) if is_metadata && value.is_string() => true,
-        Ok(value) => !entry.value.is_ascii() && pasted::has_odd_blanks(value) && !pasted::has_blocks(entry),
-        Err(_) => is_metadata,
+    let has_odd_blanks = |value| !entry.value.is_ascii() && pasted::has_odd_blanks(value);
+    let colons = match &as_written {
+        Ok(Value::String(_)) | Err(_) if is_metadata => Colons::All,
+        Ok(value) if has_odd_blanks(value) && !pasted::has_blocks(entry) => Colons::BesideOddBlanks,
+        _ => return as_written,
     };
-    if !is_misread {
-        return as_written;
-    }
-    let repaired = Entry { value: &pasted::with_plain_keys(entry.value), ..*entry };
+    let repaired = Entry { value: &pasted::with_plain_keys(entry.value, colons), ..*entry };
     let is_nested = |value: &Value| value.is_object() || value.is_array();
     within_limits(parse_value(&repaired, yaml))?.ok().filter(is_nested).map_or(as_written, Ok)
 }

@@ -214,6 +214,21 @@ fn other_values_are_yaml() {
             "metadata",
             json!({"作者": "小林", "a": "b", "c": "d"}),
         ),
+        (
+            "metadata:\n  a: b\u{a0}c\n  d: 'Care.\n    Note:\u{a0}e'",
+            "metadata",
+            json!({"a": "b\u{a0}c", "d": "Care. Note:\u{a0}e"}),
+        ),
+        (
+            "metadata:\n  a: b\u{a0}c\n  d: [e,\n    repo:read]",
+            "metadata",
+            json!({"a": "b\u{a0}c", "d": ["e", "repo:read"]}),
+        ),
+        (
+            "metadata:\n  a: 小\u{3000}林\n  d:\n    注意：备份",
+            "metadata",
+            json!({"a": "小\u{3000}林", "d": "注意：备份"}),
+        ),
         ("metadata: {\n\"a\": 1\n}", "metadata", json!({"a": 1})),
         ("license: See: a file\nmetadata: {\n\"a\": 1\n}", "metadata", json!({"a": 1})),
         ("a: &tools [Read]\nallowed-tools: *tools", "allowed-tools", json!("Read")),
