@@ -5,3 +5,6 @@ pub mod http;
 pub mod json;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+
+#[cfg(any(feature = "http", feature = "mcp"))]
+mod indexing;

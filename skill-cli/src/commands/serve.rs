@@ -3,6 +3,7 @@
 use std::{
     env::{self, VarError},
     net::{Ipv4Addr, SocketAddr},
+    num::NonZero,
     time::Duration,
 };
 
@@ -35,6 +36,9 @@ pub struct Serve {
     /// Also answer to this name, besides localhost and IP addresses; repeat it for more
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
     allow_host: Vec<String>,
+    /// How many connections to hold at once [default: 800]; raise the limit of open files with it
+    #[arg(long, value_name = "COUNT")]
+    max_connections: Option<NonZero<usize>>,
 }
 
 impl Serve {
@@ -57,6 +61,9 @@ impl Serve {
         let mcp = McpServer::new(stack.clone()).on_warning(|warning| output::warn(warning));
         let mut server =
             HttpServer::new(stack, Auth::Tokens { write, read }).mcp(mcp).metrics(move || metrics.render());
+        if let Some(most) = self.max_connections {
+            server = server.max_connections(most.get());
+        }
         for host in &self.allow_host {
             server = server
                 .allow_host(host)

@@ -6,19 +6,14 @@ use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ListToolsResult, Too
 use serde_json::Value;
 use skillstack_agent::{Catalog, Tools};
 use skillstack_core::Snapshot;
-use tokio::{sync::OnceCell, time::timeout};
 
 use super::{McpServer, Reply, names, refuse};
+use crate::indexing::wait_once;
 
 /// With the text before it, this stays within the 2 KB at which some clients cut instructions off.
 const BRIEF_CATALOG: Catalog = Catalog::with_budget(Some(1600));
 /// After this long, a search makes do with the instructions that are indexed so far.
 const WAIT_FOR_INDEX: Duration = Duration::from_secs(5);
-
-/// Kept with a snapshot. Only its first searches wait, so that a source or an embedder that is down
-/// is not asked again, and waited for, by every search.
-#[derive(Default)]
-struct Waited(OnceCell<()>);
 
 /// Some clients show a model no tool until it searches for one, so these name the first skills too.
 pub(super) fn instructions(skills: &Snapshot) -> String {
@@ -51,12 +46,8 @@ pub(super) fn list(server: &McpServer) -> ListToolsResult {
 pub(super) async fn call(server: &McpServer, tool: &str, mut arguments: JsonObject) -> Reply<CallToolResult> {
     let skills = server.stack.snapshot();
     if tool == "search_skills" {
-        // A task of its own, so that the work goes on after the wait.
         let (tools, owned) = (server.tools.clone(), skills.clone());
-        let wait = move || async move {
-            let _ = timeout(WAIT_FOR_INDEX, tokio::spawn(async move { tools.prepare(&owned).await })).await;
-        };
-        skills.attachment::<Waited>().0.get_or_init(wait).await;
+        wait_once(&skills, WAIT_FOR_INDEX, async move { tools.prepare(&owned).await }).await;
     }
     // A model may know a skill by the name that the extension gives it.
     if let Some(Value::String(name)) = arguments.get_mut("name")

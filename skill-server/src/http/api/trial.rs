@@ -5,7 +5,6 @@ use std::time::Duration;
 use axum::{Json, body::Body, extract::State, response::IntoResponse};
 use serde::{Deserialize, Serialize};
 use skillstack_agent::{Activation, ActivationOptions, Bm25, Catalog, Query, Selector};
-use tokio::time::timeout;
 use utoipa::ToSchema;
 
 use super::skills::{self, NamePart};
@@ -14,6 +13,7 @@ use crate::{
         Shared,
         failure::{Answer, InPath},
     },
+    indexing::wait_once,
     json::Problem,
 };
 
@@ -59,9 +59,8 @@ pub(super) async fn try_request(State(server): State<Shared>, body: Body) -> Ans
     let trial: Trial = server.receive_json(body).await?;
     let query = Query::new(&trial.request).top_k(trial.top_k.map_or(Query::DEFAULT_TOP_K, usize::from));
     let skills = server.stack.snapshot();
-    // A task of its own, so that the work goes on after the wait.
     let owned = skills.clone();
-    let _ = timeout(WAIT_FOR_INDEX, tokio::spawn(async move { Bm25.prepare(&owned).await })).await;
+    wait_once(&skills, WAIT_FOR_INDEX, async move { Bm25.prepare(&owned).await }).await;
     let selection = Bm25.select(&skills, &query).await?;
     let results = selection.matches.iter().map(|found| Selected {
         name: found.name(),
