@@ -100,13 +100,16 @@ impl OpenAiEmbedder {
         if matches!(status.as_u16(), 401 | 403) {
             return "check the API key".to_owned();
         }
+        // A login can be quoted in too many forms to find.
+        if !self.url.username().is_empty() || self.url.password().is_some() {
+            return String::new();
+        }
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
         let message =
             [&body["error"]["message"], &body["error"], &body["message"]].into_iter().find_map(Value::as_str);
         let mut message = message.unwrap_or_default().replace(char::is_control, " ");
         let in_query: Vec<_> = self.url.query_pairs().map(|(_, value)| value).collect();
-        let given =
-            [self.api_key.as_ref().map(ExposeSecret::expose_secret), self.url.password(), self.url.query()];
+        let given = [self.api_key.as_ref().map(ExposeSecret::expose_secret), self.url.query()];
         for secret in
             given.into_iter().flatten().chain(in_query.iter().map(AsRef::as_ref)).filter(|it| !it.is_empty())
         {

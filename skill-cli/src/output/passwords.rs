@@ -14,15 +14,25 @@ pub fn hide_passwords(message: String) -> String {
 
 /// Each piece of the argument that holds a secret, and what to show for it.
 fn masks(argument: &str) -> Vec<(String, String)> {
-    let (mark, rest) = match (argument.split_once("://"), argument.split_once(':')) {
-        (Some((_, rest)), _) => ('/', rest),
+    let parameter_at = SECRET_PARAMETERS.iter().filter_map(|name| Some((argument.find(name)?, *name))).min();
+    let parameters = parameter_at.map(|(at, name)| (argument[at..].to_owned(), format!("{name}…")));
+    // From the `/` or `:` before the login.
+    let start = match (argument.find("://"), argument.split_once(':')) {
+        (Some(at), _) => Some(at + 2),
         // Neither a drive nor `user@host:path` has a password.
-        (None, Some((first, rest))) if !first.contains('@') && !rest.starts_with('\\') => (':', rest),
-        _ => return Vec::new(),
+        (None, Some((first, rest))) if !first.contains('@') && !rest.starts_with('\\') => Some(first.len()),
+        _ => None,
     };
-    let login = rest.rsplit_once('@').map(|(login, _)| (format!("{mark}{login}@"), format!("{mark}…@")));
-    let parameters = SECRET_PARAMETERS
-        .iter()
-        .filter_map(|name| Some((rest[rest.find(name)?..].to_owned(), format!("{name}…"))));
-    login.into_iter().chain(parameters).collect()
+    let login = start.zip(argument.rfind('@')).filter(|(start, end)| start < end).map(|(start, end)| {
+        let mark = &argument[start..=start];
+        // The `@` may then belong to the login or to the parameter.
+        if parameter_at.is_some_and(|(at, _)| at < end) {
+            (argument[start..].to_owned(), format!("{mark}…"))
+        } else {
+            (argument[start..=end].to_owned(), format!("{mark}…@"))
+        }
+    });
+    // The login first, unless it lies within the parameter.
+    let is_within = parameter_at.zip(start).is_some_and(|((at, _), start)| at < start);
+    login.filter(|_| !is_within).into_iter().chain(parameters).collect()
 }

@@ -140,9 +140,6 @@ async fn from_an_embedder_that_fails() {
             (format!("http://{MARK}@{address}/v1"), ""),
             (format!("http://{address}/v1?key={encoded}"), ""),
         ] {
-            if url.contains('@') && matches!(fault, Fault::Echoes(302 | 400 | 500)) {
-                continue;
-            }
             let embedder = OpenAiEmbedder::new(&url, "small").unwrap().api_key(key);
             search.seen += &format!("{embedder:?}\n");
             let hybrid = Hybrid::new(embedder).timeout(Duration::from_millis(200));
@@ -175,6 +172,8 @@ fn from_what_is_mistyped_or_misplaced() {
         format!("\"mysql://{login}/a\""),
         format!("jdbc:mysql://{address}/a?password={MARK}"),
         format!("{login}/a"),
+        format!("postgres://{address}0000/a?user=me&password=p@{MARK}"),
+        format!("postgres://me:{MARK}key=x@{address}0000/a"),
     ] {
         search.user.variables = vec![("SOURCE", source.clone())];
         search.user.write("variable.toml", "[[layer]]\nsource = '${SOURCE}'");
@@ -184,6 +183,7 @@ fn from_what_is_mistyped_or_misplaced() {
             assert!(!search.run(&line.replace("{}", &source)), "{line} {source}");
         }
     }
+    assert!(!search.run(&format!("validate user=me;password={MARK}")));
     for line in [
         "token = {}",
         "token = \"{}",
