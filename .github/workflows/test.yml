@@ -23,8 +23,8 @@ jobs:
     container:
       # The scripts install Debian's packages, and this is the oldest Rust that we support.
       image: rust:1.95-bookworm
-      # Tests kill servers, whose processes must then be reaped.
-      options: --init
+      # Tests kill servers, whose processes must then be reaped, and mount a small disk.
+      options: --init --privileged
     steps:
       - uses: actions/checkout@v5
         with:
