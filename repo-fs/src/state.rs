@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use skillstack_core::{Error, ErrorKind, Result};
+use skillstack_core::{Error, ErrorKind, Result, folder::create_private_folder};
 
 use crate::trash::Trash;
 
@@ -69,10 +69,7 @@ impl State {
 /// The trash keeps whatever lay in a skill's folder, keys included.
 fn create_private(folder: &Path) -> Result<()> {
     refuse_link(folder)?;
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).at(folder)?;
+    create_private_folder(folder).at(folder)?;
     // A copy or an archive of the source may have opened it up.
     #[cfg(unix)]
     {

@@ -13,7 +13,7 @@ use std::{
 };
 
 use git2::{ObjectFormat, Oid};
-use skillstack_core::{Digest, Error, ErrorKind, Result, backend::Lease};
+use skillstack_core::{Digest, Error, ErrorKind, Result, backend::Lease, folder::create_private_folder};
 
 use crate::{
     call::Call,
@@ -179,10 +179,7 @@ pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Readable by its owner alone.
 pub(crate) fn create_folder(path: &Path) -> Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).map_err(|error| Error::io(path, &error))
+    create_private_folder(path).map_err(|error| Error::io(path, &error))
 }
 
 pub(crate) fn remove_folder(path: &Path) -> Result<()> {

@@ -2,7 +2,10 @@
 
 use bytes::Bytes;
 
-use crate::{Digest, Document, FilePath, Limit, Limits, Result, path::check_distinct};
+use crate::{Digest, Document, Error, ErrorKind, FilePath, Limit, Limits, Result, path::check_distinct};
+
+/// The most bytes in the [folder name](Package::folder_name) of a skill that is written.
+pub const LONGEST_FOLDER_NAME: usize = 4096;
 
 /// One file of a [`Package`].
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -95,6 +98,11 @@ impl Package {
 
     /// Refuses a skill that must not be written: one past a limit, or with colliding paths.
     pub(crate) fn check(&self, limits: &Limits) -> Result<()> {
+        if self.folder_name.len() > LONGEST_FOLDER_NAME {
+            let message =
+                format!("the name of a skill's folder must be at most {LONGEST_FOLDER_NAME} bytes long");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
         for file in &self.files {
             limits
                 .check(Limit::FileBytes, file.bytes.len() as u64)

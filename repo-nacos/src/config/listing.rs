@@ -9,12 +9,13 @@ use futures_util::future::try_join3;
 use skillstack_core::{
     Digest, Error, ErrorKind, Limits, Result,
     backend::{
-        Alphabet, Context, Entry, Handle, Key, Limit, Listing, Place, Stamp, escape_name, unescape_name,
+        Alphabet, Context, Entry, Handle, Key, LONGEST_FOLDER_NAME, Limit, Listing, Place, Stamp,
+        escape_name, unescape_name,
     },
 };
 
 use super::{
-    HEAD_SUFFIX, LONGEST_FOLDER_NAME, NacosRepository, damaged,
+    HEAD_SUFFIX, NacosRepository, damaged,
     group::{Config, Group, Keep},
     head::{Head, split},
     head_id,

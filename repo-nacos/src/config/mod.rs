@@ -38,7 +38,6 @@ const KIND: &str = "nacos";
 const HEAD_SUFFIX: &str = ".md";
 const PARTS_SUFFIX: &str = ".parts";
 const LONGEST_GROUP: usize = 128 - PARTS_SUFFIX.len();
-const LONGEST_FOLDER_NAME: usize = 4096;
 const DEFAULT_PART_BYTES: usize = 512 << 10;
 
 /// The skills in one group of the Nacos config center.

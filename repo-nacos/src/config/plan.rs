@@ -7,7 +7,7 @@ use skillstack_core::{
 };
 
 use super::{
-    LONGEST_FOLDER_NAME, NacosRepository,
+    NacosRepository,
     group::Config,
     head::{Head, Line, check_writable},
     parts::{Blob, Series, new_generation},
@@ -63,11 +63,6 @@ impl NacosRepository {
                 self.edited(write, head.as_ref().map_err(Error::clone)?, cx).await?
             }
         };
-        if target.package.folder_name().len() > LONGEST_FOLDER_NAME {
-            let message =
-                format!("the name of a skill's folder must be at most {LONGEST_FOLDER_NAME} bytes long");
-            return Err(Error::new(ErrorKind::Invalid, message));
-        }
         if let (Ok(head), Expect::Revision(_)) = (&head, &write.expect) {
             if target.kept.is_none() && self.has_files(&key, head, &target.package, cx).await {
                 target.kept.clone_from(&head.line.files);

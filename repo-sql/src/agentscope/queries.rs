@@ -119,8 +119,11 @@ impl Shape<'_> {
     ) -> Result<HashMap<String, Skill>> {
         let count = Statement::new(format!("SELECT count(*) FROM {}", self.tables.skills()), []);
         limits.check(Limit::LayerSkills, connection.first(count).await?.map_or(0, |row| row.amount(0)))?;
+        let (resources, most) = (self.tables.resources(), limits.skill_files);
+        let has_few =
+            format!("s.id NOT IN (SELECT id FROM {resources} GROUP BY id HAVING count(*) > {most})");
         let (skill_rows, resource_rows) =
-            (self.skill_rows("0, NULL, NULL, NULL"), self.resource_rows("0", limits));
+            (self.skill_rows("0, NULL, NULL, NULL"), self.resource_rows("0", &has_few));
         let mut skills = HashMap::new();
         let statement = Statement::new(format!("{skill_rows} UNION ALL {resource_rows}"), []);
         connection.for_each(statement, |row| take(&mut skills, &row)).await?;
@@ -153,7 +156,8 @@ impl Shape<'_> {
         limits: &Limits,
     ) -> Result<HashMap<String, Skill>> {
         let skill_rows = self.skill_rows(&self.columns("TRUE", limits));
-        let resource_rows = self.resource_rows(&self.tables.file_size(), limits);
+        let has_few = format!("{} <= {}", self.resource_count(), limits.skill_files);
+        let resource_rows = self.resource_rows(&self.tables.file_size(), &has_few);
         let mut skills = HashMap::new();
         for names in names.chunks(LIST_LENGTH) {
             let statement = Statement::new(format!("{skill_rows} WHERE s.name IN"), [])
@@ -187,18 +191,19 @@ impl Shape<'_> {
     fn skill_rows(&self, columns: &str) -> String {
         let hashes = ["s.description", self.metadata, "s.skill_content"].map(|text| self.tables.sha256(text));
         let hash = self.tables.sha256(&format!("concat({})", hashes.join(", ")));
-        let (skills, resources) = (self.tables.skills(), self.tables.resources());
-        let count = format!("(SELECT count(*) FROM {resources} c WHERE c.id = s.id)");
+        let (skills, count) = (self.tables.skills(), self.resource_count());
         format!("SELECT s.name, NULL, {hash}, {columns}, {count} FROM {skills}")
     }
 
-    /// The rows of a skill that has too many stay on the server.
-    fn resource_rows(&self, size: &str, limits: &Limits) -> String {
+    fn resource_count(&self) -> String {
+        format!("(SELECT count(*) FROM {} c WHERE c.id = s.id)", self.tables.resources())
+    }
+
+    /// `has_few` is a condition that keeps the rows of a skill with too many on the server.
+    fn resource_rows(&self, size: &str, has_few: &str) -> String {
         let (hash, joined) = (self.tables.sha256("r.resource_content"), self.tables.joined());
-        let (resources, most) = (self.tables.resources(), limits.skill_files);
         format!(
-            "SELECT s.name, r.resource_path, {hash}, {size}, NULL, NULL, NULL, 0 FROM {joined} \
-             WHERE s.id NOT IN (SELECT id FROM {resources} GROUP BY id HAVING count(*) > {most})"
+            "SELECT s.name, r.resource_path, {hash}, {size}, NULL, NULL, NULL, 0 FROM {joined} WHERE {has_few}"
         )
     }
 }

@@ -18,13 +18,15 @@ use std::{
 };
 
 pub(crate) use schema::Tables;
-use skillstack_core::{Digest, backend::Revision};
+use skillstack_core::{
+    Digest,
+    backend::{LONGEST_FOLDER_NAME, Revision},
+};
 
 use crate::database::{Database, Value};
 
 /// The width of the column in MySQL. A key that was made from a name keeps within it.
 const LONGEST_KEY: usize = 255;
-const LONGEST_FOLDER_NAME: usize = 4096;
 
 /// One scope of one set of tables.
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use skillstack_core::{
 };
 
 use super::{
-    LONGEST_FOLDER_NAME, RevisionId,
+    RevisionId,
     load::{Stored, damaged},
 };
 
@@ -83,11 +83,6 @@ impl Prepared {
             }
             (_, Some(base)) => (&*base.folder_name, base.skill_md.clone()?),
         };
-        if folder_name.len() > LONGEST_FOLDER_NAME {
-            let message =
-                format!("the name of a skill's folder must be at most {LONGEST_FOLDER_NAME} bytes long");
-            return Err(Error::new(ErrorKind::Invalid, message));
-        }
         if let Change::PutFile(File { path, .. }) | Change::DeleteFile(path) = &write.change {
             files.retain(|file| file.path != *path);
         }

@@ -120,7 +120,7 @@ impl Gc {
         kept.retain(|name| self.older_than.is_some() && !is_writable(name));
         for name in &kept {
             output::warn(format_args!(
-                "layer {name} keeps its history, as it is not writable; name it to clean it: `gc {name} --older-than AGE`"
+                "layer {name} keeps its history, as it is not writable; set `writable = true`, or name a layer that does not say: `gc {name} --older-than AGE`"
             ));
         }
         if !kept.is_empty() && !stack.layers().any(|layer| layer.health().writable) {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use etcetera::{BaseStrategy, choose_base_strategy};
-use skillstack::{Config, Digest, Error, LayerConfig};
+use skillstack::{Config, Digest, Error, LayerConfig, folder::create_private_folder};
 
 use crate::{Failure, Outcome, output};
 
@@ -63,11 +63,7 @@ pub fn describe(config: &Config) -> impl Iterator<Item = String> {
 pub fn grant(config: &Config) -> Outcome {
     let Some((file, content)) = config.file() else { return Ok(()) };
     let record = record_of(file)?;
-    let mut folders = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    let created = folders.recursive(true).create(record.parent().unwrap_or(&record));
-    Ok(created
+    Ok(create_private_folder(record.parent().unwrap_or(&record))
         .and_then(|()| fs::write(&record, format!("{content}\n")))
         .map_err(|cause| Error::io(&record, &cause))?)
 }

@@ -25,5 +25,6 @@ pub use crate::{
     format::listing_prefix,
     limits::Limit,
     name::{Alphabet, escape_name, unescape_name},
+    package::LONGEST_FOLDER_NAME,
     path::is_junk,
 };

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Candidate, Digest, Error, ErrorKind, Result,
     backend::{Context, Entry, FileInfo, Lease, Listing, Manifest, Revision},
-    disk_cache::{DiskCache, KEEPS, create_private_folder},
+    disk_cache::{DiskCache, KEEPS},
+    folder::create_private_folder,
 };
 
 const LISTING: &str = "listing";

@@ -14,8 +14,8 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{DiskCache, create_private_folder};
-use crate::Result;
+use super::DiskCache;
+use crate::{Result, folder::create_private_folder};
 
 /// Leases are taken under a shared lock on this file. Its time is that of the last sweep.
 pub(super) const SWEEP_LOCK: &str = "sweep.lock";

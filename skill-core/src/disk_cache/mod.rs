@@ -7,7 +7,6 @@ mod lease;
 mod sweep;
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     sync::Mutex,
 };
@@ -56,12 +55,4 @@ impl DiskCache {
             )
         })
     }
-}
-
-/// Creates a folder and any that are missing above it, readable by their owner alone.
-pub(crate) fn create_private_folder(path: &Path) -> std::io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }

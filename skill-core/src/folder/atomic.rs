@@ -78,6 +78,14 @@ pub fn write_package(package: &Package, folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Creates a folder and any that are missing above it, readable by their owner alone.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
 /// Puts a new file at `path` in one step, in place of any file or link there.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));

@@ -12,7 +12,7 @@ use std::{
 };
 
 pub(crate) use atomic::{create, holds, repair};
-pub use atomic::{exchange, replace_file, set_executable, sync, write_package};
+pub use atomic::{create_private_folder, exchange, replace_file, set_executable, sync, write_package};
 use bytes::Bytes;
 use disk::Disk;
 

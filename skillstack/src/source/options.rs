@@ -14,7 +14,9 @@ impl Options {
         // A driver would pass over it, and read other skills than were meant.
         let parameters =
             address.rsplit('@').next().and_then(|place| place.split_once('?')).unwrap_or_default().1;
-        if let Some(name) = known.iter().find(|name| parameters.split('&').any(|it| sets(it, name))) {
+        // Prisma puts this in each `DATABASE_URL`, and it names the usual schema.
+        let parameters = || parameters.split('&').filter(|it| *it != "schema=public");
+        if let Some(name) = known.iter().find(|name| parameters().any(|it| sets(it, name))) {
             return Err(wrong(format!("write the option `{name}` after `#`, not after `?`")));
         }
         if text.contains('@') && ends_in_login(address) {
