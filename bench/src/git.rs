@@ -50,8 +50,7 @@ pub fn run(bench: &Bench) -> Result {
 
     let (stack, cache) = open_afresh(bench, &url)?;
     let ls_remote = || git(&["ls-remote".as_ref(), url.as_ref()]);
-    // With few skills the one request, which the peer does not make, is all of the time.
-    let goal = if bench.input.skills() >= 1000 { Goal::Better(4.0) } else { Goal::None };
+    let goal = Goal::Better(4.0);
     for (work, offline) in [("Git: open from the cache", false), ("Git: the same, offline", true)] {
         let race = Race::new(work, || open(bench, &url, cache.path(), offline));
         match peer {

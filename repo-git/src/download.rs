@@ -22,6 +22,8 @@ pub(crate) enum Download {
     NeedsHistory,
     /// Too much of the pack builds on objects that were announced.
     TooThin,
+    /// A delta or its base is too large to hold. Sent whole, the object would only pass through.
+    DeltaTooLarge(Error),
 }
 
 impl Server<'_> {
@@ -62,6 +64,7 @@ impl Server<'_> {
             let downloaded = remote.download(&refspecs, Some(&mut options));
             drop(options);
             match (memory.overrun().map(Err).or(stopped.into_inner()), downloaded) {
+                (Some(Err(error)), _) if memory.has_refused_object() => Ok(Download::DeltaTooLarge(error)),
                 (Some(outcome), _) => outcome,
                 (None, Ok(())) => Ok(Download::Done(refs)),
                 (None, Err(error)) if depth > 0 && is_about_depth(&error) => Ok(Download::NeedsHistory),

@@ -187,7 +187,7 @@ impl<'a> Draft<'a> {
         let cx = cx.clone().with_recursive(true);
         let list = |tree| Source::new(tree, &settings.subfolder, "", &cx)?.list(None);
         let mut skills = Vec::new();
-        for entry in self.before.tree.bounded(cx.limits(), list)?.entries() {
+        for entry in self.before.tree.bounded(cx.limits(), None, |tree, _| list(tree))?.entries() {
             skills
                 .extend(self.before.real_path(entry.key(), "")?.map(|folder| (folder, entry.key().clone())));
         }

@@ -227,6 +227,8 @@ impl<'a> Fetcher<'a> {
             next = match self.server.download(&scratch.repository, depth, |_| refspecs(tip))? {
                 Download::Done(refs) => return Ok((scratch, refs)),
                 Download::TooThin if !is_alone => alone(least_depth),
+                Download::DeltaTooLarge(_) if !announced.is_empty() => alone(least_depth),
+                Download::DeltaTooLarge(error) => return Err(error),
                 Download::NeedsHistory if depth > 0 => alone(0),
                 _ => return Err(Error::new(ErrorKind::Unavailable, "the git server refused the fetch")),
             };

@@ -64,9 +64,9 @@ impl<'a> History<'a> {
             if state.source.is_none() {
                 return Ok(ControlFlow::Continue(()));
             }
-            newer = state
-                .tree
-                .bounded(self.call.cx.limits(), |tree| tree.source(self.call)?.list(Some(&newer)))?;
+            newer = state.tree.bounded(self.call.cx.limits(), Some(&newer), |tree, last| {
+                tree.source(self.call)?.list(last)
+            })?;
             let found = newer.entries().iter().find(claims);
             Ok(found.map_or(ControlFlow::Continue(()), |entry| ControlFlow::Break(entry.key().clone())))
         })

@@ -79,6 +79,11 @@ impl Bound {
         Some(Error::new(ErrorKind::TooLarge, message))
     }
 
+    /// Whether it was an object of a pack that was too large.
+    pub fn has_refused_object(&self) -> bool {
+        matches!(RULE.get(), Rule::ObjectRefused)
+    }
+
     /// A refusal stays, in case libgit2 has carried on after it.
     fn switch_to(&self, rule: Rule) -> Rule {
         match RULE.get() {

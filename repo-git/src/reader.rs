@@ -176,16 +176,17 @@ fn list(call: &Call, mirror: &Arc<Mirror>, last: Option<&Listing>, packs: Packs)
     if saved.as_ref().is_some_and(is_current) {
         return Ok(saved);
     }
-    let listing = tree_of(mirror, tip.commit)?.bounded(call.cx.limits(), |tree| {
-        let source = tree.source(call).map_err(|error| match error.kind() {
-            // No write can create it.
-            ErrorKind::SourceMissing if !tip.name.starts_with(BRANCHES) => {
-                Error::new(ErrorKind::Config, error.message()).at_path(&call.settings.subfolder)
-            }
-            _ => error,
+    let listing =
+        tree_of(mirror, tip.commit)?.bounded(call.cx.limits(), last.or(saved.as_ref()), |tree, last| {
+            let source = tree.source(call).map_err(|error| match error.kind() {
+                // No write can create it.
+                ErrorKind::SourceMissing if !tip.name.starts_with(BRANCHES) => {
+                    Error::new(ErrorKind::Config, error.message()).at_path(&call.settings.subfolder)
+                }
+                _ => error,
+            })?;
+            source.with_handle(handle(tip.commit)).list(last)
         })?;
-        source.with_handle(handle(tip.commit)).list(last.or(saved.as_ref()))
-    })?;
     let listing = listing.with_version(version);
     saved_listing::write(&file, &listing);
     Ok(Some(listing))

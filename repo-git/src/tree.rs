@@ -34,10 +34,19 @@ impl GitTree {
     }
 
     /// Runs `list` on this tree, and cuts it short if it reads the same objects too often.
-    pub fn bounded(&self, limits: &Limits, list: impl FnOnce(Self) -> Result<Listing>) -> Result<Listing> {
+    pub fn bounded(
+        &self,
+        limits: &Limits,
+        last: Option<&Listing>,
+        list: impl Fn(Self, Option<&Listing>) -> Result<Listing>,
+    ) -> Result<Listing> {
         let tally = Arc::new(Tally::new(limits));
-        let listing = list(self.counted_by(&tally)?);
-        let objects = tally.finish()?;
+        let listing = list(self.counted_by(&tally)?, last);
+        let objects = match tally.finish() {
+            // What was taken over unread has earned no allowance. A tree that opens must also refresh.
+            Err(_) if last.is_some() => return self.bounded(limits, None, list),
+            objects => objects?,
+        };
         tracing::debug!(objects, "listed a git commit");
         listing
     }

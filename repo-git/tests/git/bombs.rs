@@ -95,6 +95,21 @@ async fn skills_may_share_their_files() {
 }
 
 #[tokio::test]
+async fn skills_that_link_to_the_same_files_refresh_as_they_open() {
+    let maker = Maker::new();
+    let files = (0..200).map(|number| maker.blob(&number.to_string(), FILE, &format!("{number:1000}")));
+    let skills = (0..500).map(|number| {
+        let skill_md = maker.blob("SKILL.md", FILE, &format!("---\ndescription: A.\n---\n{number:4000}"));
+        maker.folder(&format!("s{number}"), [skill_md, maker.blob("shared", LINK, "../shared")])
+    });
+    let items: Vec<Item> = skills.chain([maker.folder("shared", files)]).collect();
+    let [client, _] = maker.commit(items.clone());
+    assert_eq!(client.keys().await.len(), 500);
+    maker.commit(items.into_iter().chain([maker.folder("new", [maker.skill_md()])]));
+    assert_eq!(client.keys().await.len(), 501);
+}
+
+#[tokio::test]
 async fn a_tree_bomb_within_a_skill_costs_only_that_skill() {
     let maker = Maker::new();
     let bomb = maker.folder("bomb", [maker.skill_md(), maker.billions()]);
