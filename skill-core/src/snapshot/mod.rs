@@ -148,8 +148,11 @@ impl Snapshot {
 
 fn nearness(wanted: &str, id: &str) -> f64 {
     let is_part = wanted.len() > 2 && id.contains(wanted);
-    let typo =
-        strsim::jaro_winkler(wanted, id).max(strsim::normalized_damerau_levenshtein(wanted, id) + 0.15);
+    let (shorter, longer) = (wanted.chars().count(), id.chars().count());
+    let (shorter, longer) = (shorter.min(longer) as f64, shorter.max(longer) as f64);
+    // Counting edits is slow, and there are at least as many as the lengths differ by.
+    let edits = if shorter >= 0.65 * longer { strsim::osa_distance(wanted, id) as f64 } else { longer };
+    let typo = strsim::jaro_winkler(wanted, id).max(1.15 - edits / longer);
     typo.max(if is_part { 0.85 } else { 0.0 })
 }
 

@@ -1,14 +1,10 @@
 //! One layer of an open stack: reading it alone, and writing to it.
 
-use std::{fmt, slice, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use tracing::Instrument;
 
-use super::{
-    LayerHealth, SkillStack,
-    live::LiveLayer,
-    shared::{Drops, snapshot_of},
-};
+use super::{LayerHealth, SkillStack, live::LiveLayer, shared::Drops};
 use crate::{
     Candidate, Document, Error, ErrorKind, Result, Skill, Snapshot,
     backend::{Change, Freed, Key, Locality, Origin, Revision, SkillWriter, Version, Write},
@@ -54,9 +50,9 @@ impl LayerHandle {
         self.live().health()
     }
 
-    /// The skills of this layer alone, those that higher layers hide included. Each call ranks them anew.
+    /// The skills of this layer alone, those that higher layers hide included.
     pub fn snapshot(&self) -> Snapshot {
-        snapshot_of(slice::from_ref(self.live()), &Arc::default())
+        self.live().snapshot()
     }
 
     /// Lists the layer now. If that fails, it is stale and keeps its last good listing.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, atomic::AtomicU64},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak, atomic::AtomicU64},
     time::SystemTime,
 };
 
@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use super::{Layer, LayerHealth, LayerState};
 use crate::{
-    Candidate, Error, ErrorKind, Limit, Result,
+    Candidate, Error, ErrorKind, Limit, Result, Snapshot,
     backend::{Context, Listing, Locality},
     content::Source,
 };
@@ -43,6 +43,9 @@ pub(super) struct Held {
     pub(super) missing: Vec<Candidate>,
     /// Whether the source gave it in this process, and not a copy or a stand-in for a missing source.
     is_from_source: bool,
+    /// What follows from the admitted candidates, once someone has asked.
+    ranked: OnceLock<Snapshot>,
+    loadable: OnceLock<usize>,
 }
 
 impl Held {
@@ -154,7 +157,7 @@ impl LiveLayer {
                 )
             })
             .collect();
-        let mut held = Held { listing, candidates, missing: Vec::new(), is_from_source };
+        let mut held = Held { listing, candidates, is_from_source, ..Held::default() };
         self.apply_pins(&mut held, last.map(Arc::as_ref)).await?;
         Ok(Arc::new(held))
     }
@@ -245,6 +248,12 @@ impl LiveLayer {
             .filter(|candidate| self.declared.admits(candidate.id()))
     }
 
+    /// The skills of this layer alone.
+    pub(super) fn snapshot(&self) -> Snapshot {
+        let held = self.held().unwrap_or_default();
+        held.ranked.get_or_init(|| Snapshot::of_layers([self.admitted(Some(&held))], Arc::default())).clone()
+    }
+
     pub(super) fn health(&self) -> LayerHealth {
         let status = self.status().clone();
         let listing = status.held.as_ref().map(|held| &held.listing);
@@ -257,7 +266,11 @@ impl LiveLayer {
             age: status.confirmed_at.map(|time| time.elapsed().unwrap_or_default()),
             version: listing.and_then(|listing| listing.version.clone()),
             warnings: warnings.map(|warning| warning.clone().in_layer(&self.declared.name)).collect(),
-            skills: self.admitted(status.held.as_deref()).filter_map(Candidate::front_matter).count(),
+            skills: status.held.as_deref().map_or(0, |held| {
+                *held
+                    .loadable
+                    .get_or_init(|| self.admitted(Some(held)).filter_map(Candidate::front_matter).count())
+            }),
             last_error: status.error,
             optional: self.declared.optional,
             writable: self.declared.is_writable(),

@@ -140,7 +140,7 @@ impl Shared {
     }
 }
 
-pub(super) fn snapshot_of(layers: &[LiveLayer], attachments: &Arc<Attachments>) -> Snapshot {
+fn snapshot_of(layers: &[LiveLayer], attachments: &Arc<Attachments>) -> Snapshot {
     let held: Vec<Option<Arc<Held>>> = layers.iter().map(LiveLayer::held).collect();
     let admitted = layers.iter().zip(&held).map(|(layer, held)| layer.admitted(held.as_deref()));
     Snapshot::of_layers(admitted, attachments.clone())
