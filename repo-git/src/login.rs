@@ -97,6 +97,9 @@ impl Login {
         let mut said = said.to_owned();
         for offer in self.offers.get().into_iter().flatten() {
             if let Secret::Password { username, password } = offer {
+                let user = username.as_ref().map_or(TOKEN_USER, ExposeSecret::expose_secret);
+                let header = BASE64_STANDARD_NO_PAD.encode(format!("{user}:{}", password.expose_secret()));
+                said = said.replace(&header, "***");
                 let secrets = [Some(password), username.as_ref()].into_iter().flatten();
                 if let Some(secret) = secrets.map(ExposeSecret::expose_secret).find(|it| !it.is_empty()) {
                     said = said.replace(secret, "***");

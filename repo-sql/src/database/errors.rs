@@ -30,6 +30,10 @@ pub(super) fn of_connecting(error: &sqlx::Error, address: &Address) -> Error {
         }
         _ => kind(error, dialect, &code),
     };
+    // A server that was sent the password in clear text may repeat it.
+    if code == "28P01" {
+        return Error::new(kind, format!("cannot connect to {location}: password authentication failed"));
+    }
     Error::new(kind, format!("cannot connect to {location}: {}", cause(error)))
 }
 

@@ -9,7 +9,8 @@ use std::{
 };
 
 use etcetera::{BaseStrategy, choose_base_strategy};
-use skillstack::{Config, Digest, Error, LayerConfig, folder::create_private_folder};
+use skillstack::{Config, Digest, Error, LayerConfig};
+use skillstack_core::folder::create_private_folder;
 
 use crate::{Failure, Outcome, output};
 

@@ -20,7 +20,7 @@ pub enum Fault {
     HangsUp,
     IsSilent,
     SendsGarbage,
-    /// Gives this HTTP status and quotes the request, as careless servers do. To Postgres, it refuses the password.
+    /// Gives this HTTP status or an error of Postgres, and quotes the request, as careless servers do.
     Echoes(u16),
 }
 
@@ -71,7 +71,7 @@ fn answer(fault: Fault, mut stream: &TcpStream, log: &Mutex<String>) -> io::Resu
     Ok(())
 }
 
-/// Asks for the password in clear text, and refuses it.
+/// Asks for the password in clear text, and refuses it by name.
 fn echo_as_postgres(reader: &mut impl Read, mut stream: &TcpStream) -> io::Result<String> {
     const SSL_REQUEST: [u8; 4] = 80_877_103_u32.to_be_bytes();
     let mut receive = |tag_bytes: usize| -> io::Result<Vec<u8>> {
@@ -86,7 +86,7 @@ fn echo_as_postgres(reader: &mut impl Read, mut stream: &TcpStream) -> io::Resul
     }
     stream.write_all(b"R\0\0\0\x08\0\0\0\x03")?;
     let password = String::from_utf8_lossy(&receive(1)?).replace('\0', "");
-    let fields = "SFATAL\0VFATAL\0C28P01\0Mthe password is wrong\0\0";
+    let fields = format!("SFATAL\0VFATAL\0C28P01\0Mthe password {password} is wrong\0\0");
     stream.write_all(&[b"E", &(fields.len() as u32 + 4).to_be_bytes()[..], fields.as_bytes()].concat())?;
     Ok(password)
 }
@@ -112,7 +112,6 @@ fn echo_as_http(status: u16, reader: &mut impl BufRead, mut stream: &TcpStream) 
     } else if body.contains("username=admitted") {
         (200, json!({ "accessToken": format!("token-{MARK}") }).to_string())
     } else if head[0].contains("/info/refs") {
-        let echo = echo.replace(credentials, "");
         (status, format!("001e# service=git-upload-pack\n0000{:04x}ERR {echo}", echo.len() + 8))
     } else {
         (status, json!({ "code": 1, "message": echo, "error": { "message": echo } }).to_string())
