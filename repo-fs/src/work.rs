@@ -32,10 +32,14 @@ pub(crate) struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    /// Writes all that is new into `folder`, and touches no skill.
+    /// Writes all that is new into `folder`, and touches no skill. A skill that replaces none is
+    /// written as `folder` itself, so that must lie in a folder of the work which has no record.
     pub(crate) fn stage(plan: &'a Plan, folder: &'a Path, limits: &Limits) -> Result<Self> {
-        fs::create_dir(folder).at(folder)?;
-        let mut staged = folder.join("new");
+        let mut staged = folder.to_owned();
+        if plan.old.is_some() {
+            fs::create_dir(folder).at(folder)?;
+            staged.push("new");
+        }
         match &plan.step {
             Step::Write(package) => {
                 write_package(package, &staged)?;

@@ -146,14 +146,21 @@ fn write(batch: &[Write], state: &State, cx: &Context) -> Result<Vec<Option<Revi
     let plans: Vec<Plan> =
         folder.map(batch, |write| planner.plan(write)).into_iter().collect::<Result<_>>()?;
 
-    let batch_name = fastrand::u64(..);
-    let scratch: Vec<_> =
-        (0..plans.len()).map(|at| state.work().join(format!("{batch_name:x}-{at}"))).collect();
+    // New skills share one folder, as removing a folder for each takes longer than writing them.
+    let batch_name = format!("{:x}", fastrand::u64(..));
+    let shared = state.work().join(&batch_name);
+    fs::create_dir(&shared).at(&shared)?;
+    let place = |(at, plan): (usize, &Plan)| match plan.old {
+        Some(_) => state.work().join(format!("{batch_name}-{at}")),
+        None => shared.join(at.to_string()),
+    };
+    let scratch: Vec<_> = plans.iter().enumerate().map(place).collect();
     let jobs: Vec<_> = plans.iter().zip(&scratch).collect();
     let staged = folder.map(&jobs, |(plan, scratch)| Work::stage(plan, scratch, cx.limits()));
     let staged = staged.into_iter().collect::<Result<Vec<_>>>();
     let staged = staged.and_then(|staged| sync(&scratch).at(&state.work()).map(|()| staged));
-    let staged = staged.inspect_err(|_| scratch.iter().for_each(|it| drop(fs::remove_dir_all(it))))?;
+    let staged = staged
+        .inspect_err(|_| scratch.iter().chain([&shared]).for_each(|it| drop(fs::remove_dir_all(it))))?;
 
     let applied = staged.iter().try_for_each(Work::apply);
     let synced = sync_parents(&plans);

@@ -116,8 +116,8 @@ pub fn set_executable(path: &Path, executable: bool) -> io::Result<()> {
 /// Brings files and folders of one file system, with all below them, onto the disk.
 pub fn sync(paths: &[impl AsRef<Path>]) -> io::Result<()> {
     #[cfg(target_os = "linux")]
-    if paths.len() >= MANY_FOLDERS {
-        return Ok(rustix::fs::syncfs(File::open(&paths[0])?)?);
+    if let Some(parent) = paths.get(MANY_FOLDERS - 1).and_then(|path| path.as_ref().parent()) {
+        return Ok(rustix::fs::syncfs(File::open(parent)?)?);
     }
     paths
         .iter()
