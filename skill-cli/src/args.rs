@@ -9,7 +9,7 @@ use crate::{commands::Command, output};
 pub const EXAMPLES: &str = "Examples:
   skillstack list
   skillstack -s mine=skills -s team=git+https://example.com/team/skills.git -s builtin: which pdf
-  skillstack copy pdf --from mine --to team";
+  skillstack -s mine=skills -s db=sqlite:skills.db copy pdf --from mine --to db";
 
 /// One stack of agent skills from folders, git, SQL, Nacos and the binary itself
 #[derive(Parser)]

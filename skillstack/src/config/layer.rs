@@ -115,7 +115,7 @@ impl LayerConfig {
         let name: String = name.unwrap_or_default().nfc().collect();
         let words: Vec<&str> =
             name.split(|it| !is_name_character(it)).filter(|word| !word.is_empty()).collect();
-        if words.is_empty() { "layer".to_owned() } else { words.join("-") }
+        if words.is_empty() { "unnamed".to_owned() } else { words.join("-") }
     }
 
     pub(super) fn build(&self, host: &Host) -> Result<Layer> {
