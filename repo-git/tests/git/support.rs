@@ -76,6 +76,8 @@ pub fn child(home: &Path) -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
     command.args([thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"]);
     command.env_clear().env("PATH", env::var_os("PATH").unwrap()).env("HOME", home).env(CHILD, "1");
+    // A child that is killed leaves its temporary folders behind.
+    command.env("TMPDIR", home);
     command.env("GIT_CONFIG_NOSYSTEM", "1").stdin(Stdio::null()).stdout(Stdio::piped());
     command
 }
