@@ -108,7 +108,7 @@ impl OfflineCopy {
     }
 
     fn skill_folder<'a>(&self, skill: &'a Candidate) -> Result<&'a Path> {
-        self.0.disk.lease_once(&skill.0.copy_lease, || self.item_name(&skill.0.entry))
+        self.0.disk.lease_once(&skill.leases().copy, || self.item_name(&skill.0.entry))
     }
 
     fn item_name(&self, entry: &Entry) -> String {

@@ -29,8 +29,15 @@ pub(crate) struct Listed {
     relisted: ArcSwapOption<Entry>,
     /// What the layer's pins say of it. It is judged before any snapshot shows it as a winner.
     pub(crate) verdict: OnceLock<Result<()>>,
-    pub(crate) copy_lease: OnceLock<Lease>,
-    folder_leases: Mutex<Vec<Lease>>,
+    /// Most candidates never have any.
+    leases: OnceLock<Box<Leases>>,
+}
+
+/// The places in the cache that a candidate holds.
+#[derive(Default)]
+pub(crate) struct Leases {
+    pub(crate) copy: OnceLock<Lease>,
+    folders: Mutex<Vec<Lease>>,
 }
 
 impl Candidate {
@@ -53,8 +60,7 @@ impl Candidate {
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             relisted: ArcSwapOption::empty(),
             verdict: OnceLock::new(),
-            copy_lease: OnceLock::new(),
-            folder_leases: Mutex::default(),
+            leases: OnceLock::new(),
         }))
     }
 
@@ -132,9 +138,13 @@ impl Candidate {
         error.in_layer(self.layer()).at_path(self.path())
     }
 
+    pub(crate) fn leases(&self) -> &Leases {
+        self.0.leases.get_or_init(Box::default)
+    }
+
     /// Holds a lease for as long as a snapshot or a skill holds this candidate.
     pub(crate) fn keep(&self, lease: Lease) {
-        let mut leases = self.0.folder_leases.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut leases = self.leases().folders.lock().unwrap_or_else(PoisonError::into_inner);
         if leases.iter().all(|held| held.path() != lease.path()) {
             leases.push(lease);
         }

@@ -8,6 +8,8 @@ use crate::{FrontMatter, Result, Skill, SkillId};
 /// The candidates for one id: the one that ranks first, and those that it hides.
 #[derive(Debug, Clone)]
 pub struct Ranking {
+    /// The winner's, kept here so that a search by id follows one pointer less at each step.
+    id: SkillId,
     winner: Candidate,
     hidden: Option<Arc<[Candidate]>>,
 }
@@ -24,7 +26,7 @@ impl Ranking {
     }
 
     pub(crate) fn id(&self) -> &SkillId {
-        self.winner.id()
+        &self.id
     }
 
     pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
@@ -37,7 +39,7 @@ impl Ranking {
 
     pub(super) fn over(&self, lower: &Self) -> Self {
         let hidden = self.hidden().iter().chain(lower.candidates()).cloned().collect();
-        Self { winner: self.winner.clone(), hidden: Some(hidden) }
+        Self { hidden: Some(hidden), ..self.clone() }
     }
 }
 
@@ -56,6 +58,7 @@ pub(super) fn rank<'a>(
     claims.sort_by_key(|(order, _)| *order);
     let mut rankings = Vec::with_capacity(claims.len());
     rankings.extend(claims.chunk_by(|(a, _), (b, _)| a.0 == b.0).map(|rivals| Ranking {
+        id: rivals[0].1.id().clone(),
         winner: rivals[0].1.clone(),
         hidden: (rivals.len() > 1).then(|| rivals[1..].iter().map(|(_, hidden)| (*hidden).clone()).collect()),
     }));

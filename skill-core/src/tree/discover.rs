@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     io::Read,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -36,9 +36,9 @@ struct Route<Node> {
 /// What one folder gave.
 struct Visit<Node> {
     entry: Option<Arc<Entry>>,
-    below: Vec<Route<Node>>,
+    below: Box<[Route<Node>]>,
     /// The folder that holds the real SKILL.md, if that is a link.
-    linked_home: Option<PathBuf>,
+    linked_home: Option<Box<Path>>,
 }
 
 /// One search of a source.
@@ -85,7 +85,7 @@ impl<T: Tree> Source<T> {
             && let Stamp::Whole(stamp) = known.stamp()
             && self.tree.folder_id(&folder.node).as_ref() == Some(stamp)
         {
-            return Ok(Visit { entry: Some(known.clone()), below: Vec::new(), linked_home: None });
+            return Ok(Visit { entry: Some(known.clone()), below: Box::default(), linked_home: None });
         }
         let mut linked_home = None;
         let (entry, mut children) = match self.contents(folder)? {
@@ -93,7 +93,7 @@ impl<T: Tree> Source<T> {
             Contents::Skill(skill_md) => {
                 if skill_md.1.kind == Kind::Link {
                     let real = self.follow(skill_md.1.clone()).ok();
-                    linked_home = real.and_then(|real| Some(real.path.parent()?.to_owned()));
+                    linked_home = real.and_then(|real| Some(real.path.parent()?.into()));
                 }
                 let entry = self.entry(route, skill_md, known)?;
                 (Some(entry), if *depth == 0 { self.children(folder)? } else { Vec::new() })
@@ -241,14 +241,14 @@ impl<T: Tree> Search<'_, T> {
             }
         };
         self.entries.extend(visit.entry);
-        self.linked_homes.extend(visit.linked_home);
+        self.linked_homes.extend(visit.linked_home.map(PathBuf::from));
         if !visit.below.is_empty()
             && let Err(error) = self.source.limits.check(Limit::SourceDepth, route.depth)
         {
             self.warnings.push(error.at_path(&route.key));
             return Ok(());
         }
-        let mut below = visit.below;
+        let mut below = visit.below.into_vec();
         for other in below.extract_if(.., |it| it.target.kind != Kind::Folder) {
             match other.target.kind {
                 Kind::Unserved(why) => self.warnings.push(unserved(why, other.key)),
