@@ -2,10 +2,10 @@
 
 import json
 import sys
+import tomllib
 from pathlib import Path
 
 import jsonschema
-import tomllib
 
 
 def main() -> None:
