@@ -230,3 +230,18 @@ fn folders_are_read_without_a_runtime() {
     assert_eq!((found[0].path.as_str(), &found[0].package), ("games/SKILL.md", &Ok(package)));
     assert!(found[1].package.is_err());
 }
+
+#[tokio::test]
+async fn a_skill_md_that_an_editor_saved_as_text_is_reported() {
+    let mut it = Scratch::new();
+    it.file("pdf/Skill.md.TXT", &skill_md("Saved by Notepad."))
+        .skill("csv", "Fine.")
+        .file("csv/SKILL.md.txt", "");
+    for recursive in [true, false] {
+        it.cx = it.cx.with_recursive(recursive);
+        let listing = it.list().await;
+        let warnings: Vec<_> = listing.warnings.iter().map(ToString::to_string).collect();
+        assert_eq!(warnings, ["pdf/Skill.md.TXT: this is no skill while its name ends in `.txt`; rename it"]);
+        assert_eq!(listing.entries().len(), 1);
+    }
+}

@@ -89,7 +89,13 @@ impl<T: Tree> Source<T> {
         }
         let mut linked_home = None;
         let (entry, mut children) = match self.contents(folder)? {
-            Contents::Plain(children) => (None, children),
+            Contents::Plain(mut children) => {
+                // As Notepad and TextEdit save it, with the ending hidden.
+                for child in children.iter_mut().filter(|it| it.name.eq_ignore_ascii_case("SKILL.md.txt")) {
+                    child.kind = Kind::Unserved("this is no skill while its name ends in `.txt`; rename it");
+                }
+                (None, children)
+            }
             Contents::Skill(skill_md) => {
                 if skill_md.1.kind == Kind::Link {
                     let real = self.follow(skill_md.1.clone()).ok();
@@ -100,7 +106,8 @@ impl<T: Tree> Source<T> {
             }
         };
         let is_searched = |child: &Child<T::Node>| {
-            (self.recursive || *depth == 0) && child.kind != Kind::File && !marks_skill(child)
+            let is_reported = matches!(child.kind, Kind::Unserved(_));
+            (self.recursive || *depth == 0 || is_reported) && child.kind != Kind::File && !marks_skill(child)
         };
         children.retain(is_searched);
         let below = children.into_iter().map(|child| {
