@@ -56,10 +56,11 @@ async fn errors_name_the_cause_and_no_secret() {
         0 => (401, json!({ "error": { "message": "Incorrect key: sk-sec***ret" } })),
         1 => (400, json!({ "error": { "message": "no such model for sk-secret or sk-query" } })),
         2 => (200, json!({ "data": [] })),
-        _ => (200, json!("sk-secret")),
+        3 => (200, json!("sk-secret")),
+        _ => (400, json!({ "error": "no user sk-user with sk-pass@word" })),
     })
     .await;
-    let address = address.replace("//", "//me:sk-password@") + "?key=sk-query";
+    let address = address + "?key=sk-query";
     let embedder = OpenAiEmbedder::new(&address, "small").unwrap().api_key("sk-secret");
     for (kind, cause) in [
         (ErrorKind::Denied, "check the API key"),
@@ -71,6 +72,10 @@ async fn errors_name_the_cause_and_no_secret() {
         assert!(error.kind() == kind && error.message().contains(cause), "{error}");
         assert!(!format!("{error:?} {embedder:?} {}", embedder.model()).contains("sk-"), "{error}");
     }
+    let embedder = OpenAiEmbedder::new(&address.replace("//", "//sk-user:sk-pass%40word@"), "small").unwrap();
+    let error = embedder.embed(&["a".to_owned()]).await.unwrap_err();
+    assert!(error.message().contains("400 Bad Request"), "{error}");
+    assert!(!format!("{error:?} {embedder:?} {}", embedder.model()).contains("sk-"), "{error}");
     assert!(!OpenAiEmbedder::new("me:sk-password@host", "small").unwrap_err().message().contains("sk-"));
 }
 
