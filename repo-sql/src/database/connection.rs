@@ -63,6 +63,11 @@ impl Connection {
         Self { pooled: Some(pooled), dialect, in_statement: false, in_transaction: false }
     }
 
+    /// Keeps it from going back to the pool.
+    pub(super) fn close(mut self) {
+        self.in_statement = true;
+    }
+
     /// Runs a statement, and hands over each row as it arrives.
     pub(crate) async fn for_each(
         &mut self,

@@ -127,14 +127,23 @@ impl Database {
 
     /// Takes a connection from the pool.
     pub(crate) async fn connect(&self) -> Result<Connection> {
-        match self.acquire().await {
-            // SQLite does not say why it cannot open a file. If the file is there now, another
-            // process may have created it in between.
-            Err(error) if self.dialect() == Dialect::Sqlite && error.kind() == ErrorKind::Denied => {
-                self.acquire().await
-            }
-            acquired => acquired,
+        let was_missing = self.lacks_file().await;
+        let acquired = self.acquire().await;
+        if !was_missing || self.lacks_file().await {
+            return acquired;
         }
+        // Someone created the file meanwhile. SQLite may then have failed to open it without saying why,
+        // or have opened it read-only, as it does whenever opening it for writing has failed.
+        if let Ok(connection) = acquired {
+            connection.close();
+        }
+        self.acquire().await
+    }
+
+    /// Whether this is SQLite, and its file does not exist.
+    async fn lacks_file(&self) -> bool {
+        let Some(file) = self.address.file() else { return false };
+        blocking::unblock(move || !file.exists()).await
     }
 
     /// Takes a connection, and gives the first row of a short read on it. In a pool of our own, that
