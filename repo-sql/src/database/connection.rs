@@ -65,7 +65,9 @@ impl Connection {
 
     /// Keeps it from going back to the pool.
     pub(super) fn close(mut self) {
-        self.in_statement = true;
+        if let Some(pooled) = self.pooled.take() {
+            with_driver!(pooled, Pooled(connection) => drop(connection.detach()));
+        }
     }
 
     /// Runs a statement, and hands over each row as it arrives.
