@@ -13,8 +13,8 @@ use tempfile::TempDir;
 use crate::{
     Bench, Result,
     input::Input,
-    measure::Race,
-    report::{Figure, Goal, Row},
+    measure::{Race, median},
+    report::{Figure, Goal, MEMORY_GROWTH, Row, TENTH, TIME_GROWTH},
 };
 
 /// Up to this many skills, a command's time is that of starting the process.
@@ -103,28 +103,16 @@ pub fn run(bench: &Bench) -> Result {
             times = [median(large), median(small)];
         }
         let name = command.split(' ').next().unwrap_or_default();
-        let add = |what: &str, [ours, theirs]: [Figure; 2], times| {
-            let (work, beside) = (format!("`{name}`, {place}{what}"), "a tenth of the skills".to_owned());
-            bench.report.add(Row {
-                work,
-                skills: bench.input.skills(),
-                ours,
-                beside,
-                theirs,
-                goal: Goal::Within(times),
-            });
+        let add = |what: &str, [ours, theirs]: [Figure; 2], goal| {
+            let (work, beside) = (format!("`{name}`, {place}{what}"), TENTH.to_owned());
+            bench.report.add(Row { work, skills: bench.input.skills(), ours, beside, theirs, goal });
         };
-        add("", times.map(Figure::Time), 15.0);
+        add("", times.map(Figure::Time), TIME_GROWTH);
         if let Some(peaks) = large.peak_bytes.zip(small.peak_bytes) {
-            add(": peak memory", <[u64; 2]>::from(peaks).map(Figure::Memory), 10.0);
+            add(": peak memory", <[u64; 2]>::from(peaks).map(Figure::Memory), MEMORY_GROWTH);
         }
     }
     Ok(())
-}
-
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
 }
 
 /// A scratch folder in which commands run on one input.

@@ -15,13 +15,11 @@ use crate::{
     Bench, Result,
     measure::Race,
     peers::{PEERS, SKILLS_IN_MEMORY},
-    report::Goal,
+    report::{Goal, TENTH, TIME_GROWTH},
 };
 
 /// For work that takes seconds on a large input.
 const FEW_ROUNDS: usize = 5;
-const TENTH: &str = "a tenth of the skills";
-const IN_PROPORTION: Goal = Goal::Within(15.0);
 
 pub fn run(bench: &Bench) -> Result {
     let server = serve(bench.input.path());
@@ -73,11 +71,11 @@ pub fn run_growth(bench: &Bench) -> Result {
     let rounds = bench.rounds.min(FEW_ROUNDS);
 
     Race::new("Git: fetch and list", || open_afresh(bench, &all.server.url_with_password()))
-        .beside(TENTH, IN_PROPORTION, || open_afresh(&bench.on(&tenth), &few.server.url_with_password()))
+        .beside(TENTH, TIME_GROWTH, || open_afresh(&bench.on(&tenth), &few.server.url_with_password()))
         .run_rounds(bench, rounds)?;
 
     Race::new("Git: load every skill and file", || bench.runtime.block_on(all.load()))
-        .beside(TENTH, IN_PROPORTION, || bench.runtime.block_on(few.load()))
+        .beside(TENTH, TIME_GROWTH, || bench.runtime.block_on(few.load()))
         .run_rounds(bench, rounds)?;
 
     let (all, few) =
@@ -86,7 +84,7 @@ pub fn run_growth(bench: &Bench) -> Result {
     let mut empty = Vec::from_iter((0..4).map(|_| GitServer::start()));
     let mut others = empty.split_off(2);
     Race::new("Git: write every skill in one batch", || bench.runtime.block_on(write(empty.pop(), &all)))
-        .beside(TENTH, IN_PROPORTION, || bench.runtime.block_on(write(others.pop(), &few)))
+        .beside(TENTH, TIME_GROWTH, || bench.runtime.block_on(write(others.pop(), &few)))
         .run_rounds(bench, 1)
 }
 

@@ -70,19 +70,24 @@ impl<'a> Race<'a> {
                 times[at].extend((round > 0).then_some(time));
             }
         }
-        times.iter_mut().for_each(|times| times.sort());
-        let median = |at: usize| Figure::Time(times[at][times[at].len() / 2] / self.repeats);
+        let medians =
+            Vec::from_iter(times.into_iter().map(|times| Figure::Time(median(times) / self.repeats)));
         for (at, other) in self.contenders.iter().enumerate().skip(1) {
             let (work, skills, beside) = (self.work.clone(), bench.input.skills(), other.name.to_owned());
             bench.report.add(Row {
                 work,
                 skills,
-                ours: median(0),
+                ours: medians[0],
                 beside,
-                theirs: median(at),
+                theirs: medians[at],
                 goal: other.goal,
             });
         }
         Ok(())
     }
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
 }

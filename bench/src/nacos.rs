@@ -4,10 +4,11 @@ use skillstack_core::{Layer, Package, SaveOptions, SkillStack};
 use skillstack_nacos::{NacosClient, NacosRepository};
 use skillstack_test_support::{Server, unique_name};
 
-use crate::{Bench, Result, measure::Race, report::Goal};
-
-const TENTH: &str = "a tenth of the skills";
-const GROWTH: Goal = Goal::Within(15.0);
+use crate::{
+    Bench, Result,
+    measure::Race,
+    report::{TENTH, TIME_GROWTH},
+};
 
 pub fn run(bench: &Bench) -> Result {
     let runtime = bench.runtime;
@@ -28,12 +29,12 @@ pub fn run(bench: &Bench) -> Result {
     let (mut large, mut small) = (String::new(), String::new());
     // Each round leaves a group behind, so a large input gets few.
     Race::new("Nacos: publish", || publish(&all, &mut large))
-        .beside(TENTH, GROWTH, || publish(&tenth, &mut small))
+        .beside(TENTH, TIME_GROWTH, || publish(&tenth, &mut small))
         .run_rounds(bench, (3000 / all.len().max(1)).clamp(1, bench.rounds))?;
-    Race::new("Nacos: open", || open(&large)).beside(TENTH, GROWTH, || open(&small)).run(bench)?;
+    Race::new("Nacos: open", || open(&large)).beside(TENTH, TIME_GROWTH, || open(&small)).run(bench)?;
     let (large, small) = (open(&large)?, open(&small)?);
     Race::new("Nacos: unchanged refresh", || Ok(runtime.block_on(large.refresh())?))
-        .beside(TENTH, GROWTH, || Ok(runtime.block_on(small.refresh())?))
+        .beside(TENTH, TIME_GROWTH, || Ok(runtime.block_on(small.refresh())?))
         .run(bench)
 }
 

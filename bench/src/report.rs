@@ -4,6 +4,12 @@ use std::{cell::RefCell, fmt, time::Duration};
 
 use bytesize::ByteSize;
 
+/// What a cost is compared with, to see how it grows.
+pub const TENTH: &str = "a tenth of the skills";
+/// How much more ten times the skills may cost.
+pub const TIME_GROWTH: Goal = Goal::Within(15.0);
+pub const MEMORY_GROWTH: Goal = Goal::Within(10.0);
+
 /// What our figure should be, beside the other one.
 #[derive(Clone, Copy)]
 pub enum Goal {

@@ -10,10 +10,9 @@ use crate::{
     http_site::{Client, Site, request},
     input::Input,
     measure::Race,
-    report::{Figure, Goal, Row},
+    report::{Figure, MEMORY_GROWTH, Row, TENTH, TIME_GROWTH},
 };
 
-const TENTH: &str = "a tenth of the skills";
 const MOST_ROUNDS: usize = 5;
 
 const NAME: &str = "bench-skill";
@@ -62,7 +61,7 @@ pub fn run(bench: &Bench) -> Result {
     let small = bench.runtime.block_on(Served::open(&tenth))?;
     for (work, job) in reads().into_iter().chain(writes()?) {
         Race::new(&work, || bench.runtime.block_on(large.run(&job)))
-            .beside(TENTH, Goal::Within(15.0), || bench.runtime.block_on(small.run(&job)))
+            .beside(TENTH, TIME_GROWTH, || bench.runtime.block_on(small.run(&job)))
             .run_rounds(bench, bench.rounds.min(MOST_ROUNDS))
             .map_err(|error| format!("{work}: {error}"))?;
     }
@@ -70,14 +69,7 @@ pub fn run(bench: &Bench) -> Result {
     let peak = |input| -> Result<_> { Ok(bench.on(input).peak_memory_of("reads")?.map(Figure::Memory)) };
     if let Some((ours, theirs)) = peak(&all)?.zip(peak(&tenth)?) {
         let (work, skills) = ("Peak memory of every reading route and method".to_owned(), all.skills());
-        bench.report.add(Row {
-            work,
-            skills,
-            ours,
-            beside: TENTH.to_owned(),
-            theirs,
-            goal: Goal::Within(10.0),
-        });
+        bench.report.add(Row { work, skills, ours, beside: TENTH.to_owned(), theirs, goal: MEMORY_GROWTH });
     }
     Ok(())
 }
