@@ -64,6 +64,10 @@ impl Address {
         Ok(Self { url: url.into(), username, password })
     }
 
+    pub fn is_http(&self) -> bool {
+        self.url.starts_with("http://") || self.url.starts_with("https://")
+    }
+
     fn public(url: String) -> Self {
         Self { url, username: None, password: None }
     }

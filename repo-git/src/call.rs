@@ -5,20 +5,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use skillstack_core::{Error, ErrorKind, Result, backend::Context};
+use skillstack_core::{Error, Result, backend::Context};
 use tokio::sync::watch;
 
-use crate::{login::Login, settings::Settings};
+use crate::{failure, settings::Settings};
 
 const CONNECT_MILLISECONDS: i32 = 30_000;
-const SILENCE_MILLISECONDS: i32 = 60_000;
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 /// A download that outlasts its caller goes on for this long, so that the next call finds it done.
 const LONGEST_UNAWAITED: Duration = Duration::from_secs(600);
 
+#[derive(Clone)]
 pub(crate) struct Call {
     pub settings: Arc<Settings>,
     pub cx: Context,
-    pub login: Login,
     connecting: watch::Sender<bool>,
     started: Instant,
 }
@@ -35,13 +35,7 @@ impl Call {
         let (timeout, settings) = (settings.timeout, settings.clone());
         let work = cx.blocking(move |cx| {
             settings.check()?;
-            work(&Call {
-                settings,
-                cx: cx.clone(),
-                login: Login::default(),
-                connecting,
-                started: Instant::now(),
-            })
+            work(&Call { settings, cx: cx.clone(), connecting, started: Instant::now() })
         });
         tokio::select! {
             result = work => result,
@@ -72,14 +66,13 @@ async fn slow_connection(mut connecting: watch::Receiver<bool>, timeout: Duratio
     loop {
         connecting.wait_for(|connecting| *connecting).await.ok()?;
         if tokio::time::timeout(timeout, connecting.changed()).await.is_err() {
-            let message = format!("the git server did not answer within {timeout:?}");
-            return Some(Error::new(ErrorKind::Unavailable, message));
+            return Some(failure::silent(timeout));
         }
         connecting.mark_changed();
     }
 }
 
-/// Without these a silent server keeps a thread for ever. Values that the host has set are kept.
+/// Without these a silent SSH or `git://` server keeps a thread for ever. Values that the host has set are kept.
 #[allow(unsafe_code)]
 fn set_socket_timeouts() {
     use git2::opts;
@@ -92,7 +85,7 @@ fn set_socket_timeouts() {
             let _ = opts::set_server_connect_timeout_in_milliseconds(CONNECT_MILLISECONDS);
         }
         if opts::get_server_timeout_in_milliseconds() == Ok(0) {
-            let _ = opts::set_server_timeout_in_milliseconds(SILENCE_MILLISECONDS);
+            let _ = opts::set_server_timeout_in_milliseconds(LONGEST_SILENCE.as_millis() as i32);
         }
     });
 }

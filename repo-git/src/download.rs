@@ -34,14 +34,13 @@ impl Server<'_> {
         depth: i32,
         choose: impl FnOnce(&Refs) -> Vec<String>,
     ) -> Result<Download> {
-        let proxy = self.proxy()?;
         self.connected(into, |remote, refs, memory| {
             let refspecs = choose(&refs);
             if refspecs.is_empty() {
                 return Ok(Download::Done(refs));
             }
             let (built, stopped) = (Cell::new(0_u64), OnceCell::new());
-            let mut callbacks = self.callbacks();
+            let mut callbacks = self.login.callbacks();
             callbacks.sideband_progress(|_| self.call.may_go_on_downloading());
             callbacks.transfer_progress(|progress| {
                 // libgit2 reports after each delta, whose result is about the largest thing it has held.
@@ -58,8 +57,7 @@ impl Server<'_> {
                 stopped.get().is_none() && self.call.may_go_on_downloading()
             });
             let mut options = FetchOptions::new();
-            options.remote_callbacks(callbacks).proxy_options(proxy);
-            options.depth(depth).download_tags(AutotagOption::None);
+            options.remote_callbacks(callbacks).depth(depth).download_tags(AutotagOption::None);
 
             let downloaded = remote.download(&refspecs, Some(&mut options));
             drop(options);

@@ -1,8 +1,14 @@
 //! Turns libgit2's errors and a server's words into errors that are safe to show.
 
+use std::time::Duration;
+
 use git2::{ErrorClass, ErrorCode};
 use skillstack_core::{Error, ErrorKind};
 
+pub(crate) const MISSING: &str =
+    "there is no git repository at this address, or these credentials may not see it";
+pub(crate) const REFUSED: &str = "the git server refused access";
+pub(crate) const UNREACHABLE: &str = "the git server cannot be reached";
 const LONGEST_QUOTE: usize = 1000;
 
 /// A failure to read or write the mirror. `Damaged` has it rebuilt.
@@ -17,59 +23,50 @@ pub(crate) fn in_mirror(error: git2::Error) -> Error {
     Error::new(kind, format!("{what}: {}", plain(error.message())))
 }
 
-/// A failure in talking to the server. `said` is the error's message, cleared of secrets.
+pub(crate) fn silent(waited: Duration) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the git server did not answer within {waited:?}"))
+}
+
+/// libgit2's failure in talking to the server. `said` is the error's message, cleared of secrets.
 pub(crate) fn of_remote(error: &git2::Error, said: &str) -> Error {
     use ErrorKind::{Config, Damaged, Denied, Io, TooLarge, Unavailable};
 
-    const MISSING: &str = "there is no git repository at this address, or these credentials may not see it";
     let lower = error.message().to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    // libgit2 gives the status only as text, which differs on Windows.
-    let status = lower.split_once("status code: ").and_then(|(_, status)| status.parse::<u16>().ok());
-    let (kind, what) = match (error.code(), error.class(), status) {
-        (ErrorCode::Auth, ..) | (_, _, Some(401 | 403 | 407)) => (Denied, "the git server refused access"),
-        (ErrorCode::Certificate, ErrorClass::Ssh, _) => (
+    let (kind, what) = match (error.code(), error.class()) {
+        (ErrorCode::Auth, _) => (Denied, REFUSED),
+        (ErrorCode::Certificate, _) => (
             Config,
             "the server's SSH host key is unknown or has changed; check it, then add it to known_hosts or pin it",
         ),
-        (ErrorCode::Certificate, ..) => {
-            (Config, "the server's certificate is not trusted; name its authority in SSL_CERT_FILE")
-        }
-        (_, _, Some(408 | 429 | 500..)) => (Unavailable, "the git server is not working"),
-        (_, _, Some(_)) | (ErrorCode::NotFound, ErrorClass::Repository, _) => (Config, MISSING),
-        (ErrorCode::Owner, ..) => {
+        (ErrorCode::NotFound, ErrorClass::Repository) => (Config, MISSING),
+        (ErrorCode::Owner, _) => {
             (Config, "another user owns the repository; name it in git's safe.directory")
         }
-        _ if says(&["invalid url"]) => {
-            (Config, "an address in git's configuration or the environment is not valid")
-        }
-        (_, ErrorClass::Indexer, _) if says(&["object too large"]) => {
+        (_, ErrorClass::Indexer) if says(&["object too large"]) => {
             (TooLarge, "a file is over libgit2's limit of 2 GiB; remove it from the repository")
         }
         _ if says(&NO_REPOSITORY) => (Config, MISSING),
         _ if is_unusable_key(error) => (Denied, "the SSH key cannot be used; check its file and passphrase"),
-        (_, ErrorClass::Ssh | ErrorClass::Net, _) if says(&NO_PERMISSION) => {
-            (Denied, "the git server refused access")
-        }
-        (_, ErrorClass::Config, _) => (Config, "git's configuration cannot be read"),
-        (_, ErrorClass::Odb | ErrorClass::Indexer | ErrorClass::Zlib | ErrorClass::Object, _) => {
+        (_, ErrorClass::Ssh | ErrorClass::Net) if says(&NO_PERMISSION) => (Denied, REFUSED),
+        (_, ErrorClass::Config) => (Config, "git's configuration cannot be read"),
+        (_, ErrorClass::Odb | ErrorClass::Indexer | ErrorClass::Zlib | ErrorClass::Object) => {
             (Damaged, "the objects are incomplete or corrupt")
         }
-        (_, ErrorClass::Os, _) if !says(&["connect", "request", "response"]) => (Io, "the transfer failed"),
-        _ => (Unavailable, "the git server cannot be reached"),
+        (_, ErrorClass::Os) if !says(&["connect"]) => (Io, "the transfer failed"),
+        _ => (Unavailable, UNREACHABLE),
     };
     Error::new(kind, format!("{what} ({said})"))
 }
 
 /// Over SSH and `git://` there are no codes, only the words of git and of the large hosts.
-const NO_REPOSITORY: [&str; 9] = [
+const NO_REPOSITORY: [&str; 8] = [
     "could not find repository",
     "does not appear to be a git repository",
     "repository not found",
     "repository not exported",
     "could not be found",
     "does not exist",
-    "content-type",
     "unsupported url protocol",
     "failed to resolve path",
 ];

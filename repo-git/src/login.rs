@@ -1,16 +1,21 @@
-//! Chooses what to log in with. Each credential is offered once, and only to the repository's own host.
+//! Chooses what to log in with. Each credential is offered once.
 
 use std::{
-    cell::{Cell, OnceCell},
     env,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD},
+};
 use git2::{
     CertificateCheckStatus, Cred, CredentialType, ErrorClass, ErrorCode, RemoteCallbacks, cert::Cert,
 };
 use secrecy::{ExposeSecret, SecretString};
-use url::Url;
 
 use crate::{address::Address, command, credential::Secret, failure, settings::Settings};
 
@@ -19,57 +24,59 @@ const TOKEN_USER: &str = "x-access-token";
 const KEY_FILES: [&str; 3] = ["id_ed25519", "id_ecdsa", "id_rsa"];
 
 /// The logins of one call, which may connect several times.
-#[derive(Default)]
 pub(crate) struct Login {
-    offers: OnceCell<Vec<Secret>>,
-    refused: Cell<usize>,
+    settings: Arc<Settings>,
+    /// After git's `url.<base>.insteadOf`, which may have put a login into it.
+    server: Address,
+    offers: OnceLock<Vec<Secret>>,
+    refused: AtomicUsize,
     /// The fingerprint that an SSH server showed.
-    pub host_key: OnceCell<String>,
+    pub host_key: OnceLock<String>,
 }
 
 impl Login {
-    /// Callbacks for one exchange with the server at `url`.
-    pub fn callbacks<'a>(&'a self, settings: &'a Settings, url: &'a str) -> RemoteCallbacks<'a> {
+    pub fn new(settings: Arc<Settings>, server: Address) -> Self {
+        Self { settings, server, offers: OnceLock::new(), refused: 0.into(), host_key: OnceLock::new() }
+    }
+
+    /// Callbacks for one exchange, with those that SSH needs.
+    pub fn callbacks(&self) -> RemoteCallbacks<'_> {
         let mut callbacks = RemoteCallbacks::new();
-        let is_http = url.starts_with("http://") || url.starts_with("https://");
         let mut has_offered = false;
-        callbacks.credentials(move |asking, username, allowed| {
+        callbacks.credentials(move |_, username, allowed| {
             if allowed == CredentialType::USERNAME {
                 return Cred::username(&env::var("USER").unwrap_or_else(|_| "git".to_owned()));
             }
-
-            if is_http && !is_same_server(url, asking) {
-                return Err(refusal(&format!(
-                    "it redirects to {asking}, which gets no credentials; use that address"
-                )));
-            }
-            let offers = self.offers.get_or_init(|| offers(settings, url, is_http));
             // To be asked again is to have been refused.
-            if std::mem::replace(&mut has_offered, true) {
-                self.pass_over();
-            }
-            match (offers.get(self.refused.get()), offers.is_empty(), is_http) {
-                (Some(secret), ..) => credential(secret, username),
-                (None, false, _) => Err(refusal("it did not accept the credentials")),
-                (None, true, true) => {
-                    Err(refusal("it needs a login; give a token, or set up a credential helper"))
-                }
-                (None, true, false) => Err(refusal("it needs a login; give an SSH key, or start an agent")),
-            }
+            credential(self.next(std::mem::replace(&mut has_offered, true)).map_err(refusal)?, username)
         });
-        if !is_http {
-            callbacks
-                .certificate_check(|certificate, _| self.check_host_key(certificate, &settings.host_keys));
-        }
+        callbacks.certificate_check(|certificate, _| self.check_host_key(certificate));
         callbacks
     }
 
+    /// The next value for HTTP's `Authorization`, or why there is none.
+    pub fn basic(&self, was_refused: bool) -> Result<SecretString, &'static str> {
+        let encoded = encode(self.next(was_refused)?).ok_or("it takes no SSH key")?;
+        Ok(format!("Basic {encoded}").into())
+    }
+
+    fn next(&self, was_refused: bool) -> Result<&Secret, &'static str> {
+        let offers = self.offers.get_or_init(|| offers(&self.settings, &self.server));
+        if was_refused {
+            self.pass_over();
+        }
+        offers.get(self.refused.load(Ordering::Relaxed)).ok_or(
+            match (offers.is_empty(), self.server.is_http()) {
+                (false, _) => "it did not accept the credentials",
+                (true, true) => "it needs a login; give a token, or set up a credential helper",
+                (true, false) => "it needs a login; give an SSH key, or start an agent",
+            },
+        )
+    }
+
     /// If no key is pinned, libgit2 goes by `~/.ssh/known_hosts`.
-    fn check_host_key(
-        &self,
-        certificate: &Cert<'_>,
-        pinned: &[String],
-    ) -> Result<CertificateCheckStatus, git2::Error> {
+    fn check_host_key(&self, certificate: &Cert<'_>) -> Result<CertificateCheckStatus, git2::Error> {
+        let pinned = &self.settings.host_keys;
         let Some(key) = certificate.as_hostkey() else {
             return Ok(CertificateCheckStatus::CertificatePassthrough);
         };
@@ -88,18 +95,16 @@ impl Login {
 
     /// Gives up the present credential, and says whether there is another.
     pub fn pass_over(&self) -> bool {
-        self.refused.set(self.refused.get() + 1);
-        self.offers.get().is_some_and(|offers| self.refused.get() < offers.len())
+        let refused = self.refused.fetch_add(1, Ordering::Relaxed) + 1;
+        self.offers.get().is_some_and(|offers| refused < offers.len())
     }
 
     /// A server's words made safe to show, even if it repeats a password that it was sent.
     pub fn quote(&self, said: &str) -> String {
         let mut said = said.to_owned();
         for offer in self.offers.get().into_iter().flatten() {
-            if let Secret::Password { username, password } = offer {
-                let user = username.as_ref().map_or(TOKEN_USER, ExposeSecret::expose_secret);
-                let header = BASE64_STANDARD_NO_PAD.encode(format!("{user}:{}", password.expose_secret()));
-                said = said.replace(&header, "***");
+            if let (Secret::Password { username, password }, Some(encoded)) = (offer, encode(offer)) {
+                said = said.replace(encoded.trim_end_matches('='), "***");
                 let secrets = [Some(password), username.as_ref()].into_iter().flatten();
                 if let Some(secret) = secrets.map(ExposeSecret::expose_secret).find(|it| !it.is_empty()) {
                     said = said.replace(secret, "***");
@@ -114,23 +119,25 @@ fn refusal(why: &str) -> git2::Error {
     git2::Error::new(ErrorCode::Auth, ErrorClass::Callback, why)
 }
 
-/// A redirect from `http` to `https` on one host stays with the same server.
-fn is_same_server(url: &str, asking: &str) -> bool {
-    let (Ok(url), Ok(asking)) = (Url::parse(url), Url::parse(asking)) else { return false };
-    let is_upgrade = asking.scheme() == "https" && url.port().or(asking.port()).is_none();
-    url.origin() == asking.origin() || (is_upgrade && url.host() == asking.host())
+/// A password with its user, as HTTP's Basic scheme has them.
+fn encode(secret: &Secret) -> Option<String> {
+    let Secret::Password { username, password } = secret else { return None };
+    let user = username.as_ref().map_or(TOKEN_USER, ExposeSecret::expose_secret);
+    Some(BASE64_STANDARD.encode(format!("{user}:{}", password.expose_secret())))
 }
 
 /// The credentials that were given or, if none suits the transport, the user's own. A refused token
 /// is never followed by a person's login.
-fn offers(settings: &Settings, url: &str, is_http: bool) -> Vec<Secret> {
-    let Ok(Address { url: shown, username, password }) = settings.address().cloned() else {
-        return Vec::new();
-    };
+fn offers(settings: &Settings, server: &Address) -> Vec<Secret> {
+    let Ok(typed) = settings.address() else { return Vec::new() };
+    let (is_http, username) = (server.is_http(), server.username.clone().or(typed.username.clone()));
+    let in_url =
+        |Address { username, password, .. }| Some(Secret::Password { username, password: password? });
     let given = [
+        in_url(server.clone()),
         settings.credential.clone().map(|credential| credential.0),
-        password.map(|password| Secret::Password { username: username.clone(), password }),
-        settings.callback.as_ref().and_then(|callback| callback(&shown)).map(|credential| credential.0),
+        in_url(typed.clone()),
+        settings.callback.as_ref().and_then(|callback| callback(&typed.url)).map(|credential| credential.0),
     ];
     let mut offers: Vec<_> = (given.into_iter().flatten())
         .filter_map(|secret| match secret {
@@ -142,7 +149,7 @@ fn offers(settings: &Settings, url: &str, is_http: bool) -> Vec<Secret> {
         })
         .collect();
     if offers.is_empty() && is_http {
-        offers.extend(ask_helpers(url, username.as_ref(), settings));
+        offers.extend(ask_helpers(&server.url, username.as_ref(), settings));
         // `https://TOKEN@host`
         offers.extend(username.map(|name| Secret::Password { username: Some(name), password: "".into() }));
     } else if offers.is_empty() {

@@ -1,6 +1,6 @@
 //! Bounds the memory that a server can make libgit2 take.
 //!
-//! libgit2 keeps a list of refs, a header or a delta's result whole, however large, and calls nothing
+//! libgit2 keeps a list of refs, a report or a delta's result whole, however large, and calls nothing
 //! of ours meanwhile but its allocator. So it gets one that can refuse. That is the C library's, as
 //! before, and refuses nothing on a thread that holds no [`Bound`].
 #![allow(unsafe_code)]
@@ -17,11 +17,14 @@ use skillstack_core::{Error, ErrorKind, Limits};
 
 /// Room for half a million refs, and for any file that GitHub takes.
 const LEAST_BOUND: usize = 128 << 20;
+/// Room for the longest line of git's protocol, with what libgit2 adds to it.
+const LONGEST_LINE: usize = 66 << 10;
 
 #[derive(Clone, Copy)]
 enum Rule {
     Unbounded,
     Reply { left: usize },
+    Report { left: usize },
     Pack { most: usize, largest: usize },
     ReplyRefused,
     ObjectRefused,
@@ -51,6 +54,12 @@ impl Bound {
     /// From now on, all that is allocated counts together.
     pub fn expect_reply(&self) {
         self.switch_to(Rule::Reply { left: self.most });
+    }
+
+    /// From now on, all that could be a line of a reply counts together. Nothing says when a push has been
+    /// sent and its report begins, so the larger buffers for the pack must still be allowed.
+    pub fn expect_report(&self) {
+        self.switch_to(Rule::Report { left: self.most });
     }
 
     /// From now on, each allocation counts alone. Gives the largest since the last call.
@@ -103,8 +112,10 @@ fn allows(size: usize) -> bool {
     let rule = match RULE.get() {
         Rule::Unbounded => return true,
         Rule::Reply { left } if size <= left => Rule::Reply { left: left - size },
+        Rule::Report { .. } if size > LONGEST_LINE => return true,
+        Rule::Report { left } if size <= left => Rule::Report { left: left - size },
         Rule::Pack { most, largest } if size <= most => Rule::Pack { most, largest: largest.max(size) },
-        Rule::Reply { .. } | Rule::ReplyRefused => Rule::ReplyRefused,
+        Rule::Reply { .. } | Rule::Report { .. } | Rule::ReplyRefused => Rule::ReplyRefused,
         Rule::Pack { .. } | Rule::ObjectRefused => Rule::ObjectRefused,
     };
     RULE.set(rule);

@@ -33,17 +33,18 @@ impl Server<'_> {
         if self.call.is_abandoned() {
             return Err(Error::new(ErrorKind::Unavailable, "the write was cancelled"));
         }
-        match self.local_path() {
-            Some(path) => self.push_locally(from, &path, update),
-            None => self.push_remotely(from, update),
+        let server = self.for_pushes.as_deref().unwrap_or(self);
+        match server.local_path() {
+            Some(path) => server.push_locally(from, &path, update),
+            None => server.push_remotely(from, update),
         }
     }
 
     fn push_remotely(&self, from: &Repository, update: &Update<'_>) -> Result<Pushed> {
         let (verdict, hook_output) = (RefCell::new(None), RefCell::new(Vec::new()));
-        let (mut remote, proxy) = (self.remote(from)?, self.proxy()?);
+        let mut remote = self.remote(from)?;
         let memory = Bound::new(self.call.cx.limits());
-        let mut callbacks = self.callbacks();
+        let mut callbacks = self.login.callbacks();
         // The server moves the branch only from where it has just said that it is. That makes this
         // check a compare-and-set, and spares libgit2's own, which needs the history.
         callbacks.push_negotiation(|updates| {
@@ -55,9 +56,7 @@ impl Server<'_> {
             Err(git2::Error::new(ErrorCode::NotFastForward, ErrorClass::Callback, "the branch has moved"))
         });
         callbacks.push_transfer_progress(|done, total, _| {
-            if done == total {
-                memory.expect_reply();
-            }
+            memory.expect_report();
             self.call.cx.report(Progress { unit: "objects", done: done as u64, total: total as u64 });
         });
         callbacks.sideband_progress(|text| {
@@ -67,12 +66,14 @@ impl Server<'_> {
             self.call.may_go_on_downloading()
         });
         // A rejection reaches only this callback: the push itself still succeeds.
-        callbacks.push_update_reference(|_, rejection| {
-            verdict.replace(Some(rejection.map(String::from)));
+        callbacks.push_update_reference(|branch, rejection| {
+            if branch == update.branch {
+                verdict.replace(Some(rejection.map(String::from)));
+            }
             Ok(())
         });
         let mut options = PushOptions::new();
-        options.remote_callbacks(callbacks).proxy_options(proxy).packbuilder_parallelism(0);
+        options.remote_callbacks(callbacks).packbuilder_parallelism(0);
 
         let refspec = format!("+{}:{}", update.to, update.branch);
         // git2 panics on a verdict that is not UTF-8, and has no other way to give it.
@@ -84,7 +85,7 @@ impl Server<'_> {
             (_, Some(None)) => Ok(Pushed::Accepted),
             (_, Some(Some(reason))) => {
                 let said = format!("{reason} {}", String::from_utf8_lossy(&hook_output.borrow()));
-                Ok(Pushed::Rejected(self.call.login.quote(&said)))
+                Ok(Pushed::Rejected(self.login.quote(&said)))
             }
             (Err(error), None) if error.code() == ErrorCode::NotFastForward => {
                 Ok(Pushed::Rejected(error.message().to_owned()))

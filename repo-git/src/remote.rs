@@ -1,20 +1,34 @@
 //! Reaching the server, and asking for its refs.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use git2::{Direction, ErrorCode, Odb, ProxyOptions, Remote, RemoteCallbacks, Repository};
-use secrecy::ExposeSecret;
+use git2::{Direction, ErrorCode, Odb, Remote, Repository};
 use skillstack_core::{Error, ErrorKind, Result};
 
-use crate::{address::Address, call::Call, failure, memory::Bound, proxy, refs::Refs};
+use crate::{
+    address::Address,
+    call::Call,
+    failure,
+    http::{self, Http},
+    login::Login,
+    memory::Bound,
+    refs::Refs,
+};
 
 /// The repository at the other end, for the length of one call.
 pub(crate) struct Server<'a> {
     pub call: &'a Call,
-    /// The address after git's `url.<base>.insteadOf`, which may have put a secret into it.
+    pub login: Arc<Login>,
+    /// The address after git's `url.<base>.insteadOf`.
     url: String,
+    http: Option<Http>,
     /// A repository in memory, through which libgit2 sees the user's configuration.
     nowhere: Repository,
+    /// Where git's `url.<base>.pushInsteadOf` sends pushes.
+    pub for_pushes: Option<Box<Self>>,
 }
 
 impl<'a> Server<'a> {
@@ -25,15 +39,27 @@ impl<'a> Server<'a> {
                 "this needs the git server, and the layer is offline",
             ));
         }
-        let nowhere = Odb::new().and_then(Repository::from_odb).map_err(failure::in_mirror)?;
-        let server = Self { call, url: String::new(), nowhere };
-        let url = String::from_utf8_lossy(server.remote(&server.nowhere)?.url_bytes()).into_owned();
-        Ok(Self { url, ..server })
+        http::register()?;
+        let nowhere = repository_in_memory()?;
+        let remote = nowhere.remote_anonymous(&call.settings.address()?.url).map_err(failure::in_mirror)?;
+        let for_pushes = remote.pushurl_bytes().map(|url| Self::at(call, url).map(Box::new)).transpose()?;
+        Ok(Self { for_pushes, ..Self::at(call, remote.url_bytes())? })
+    }
+
+    fn at(call: &'a Call, url: &[u8]) -> Result<Self> {
+        let address = Address::parse(&String::from_utf8_lossy(url)).map_err(|error| {
+            Error::new(ErrorKind::Config, format!("after git's url.<base>.insteadOf, {error}"))
+        })?;
+        let (nowhere, url, is_http) = (repository_in_memory()?, address.url.clone(), address.is_http());
+        let login = Arc::new(Login::new(call.settings.clone(), address));
+        let config = nowhere.config().map_err(failure::in_mirror)?;
+        let http = is_http.then(|| Http::new(&url, call, &login, &config)).transpose()?;
+        Ok(Self { call, login, url, http, nowhere, for_pushes: None })
     }
 
     /// Where the repository lies, if it is on this machine.
     pub fn local_path(&self) -> Option<PathBuf> {
-        Some(PathBuf::from(Address::parse(&self.url).ok()?.url)).filter(|path| path.is_absolute())
+        Some(PathBuf::from(&self.url)).filter(|path| path.is_absolute())
     }
 
     /// One ref advertisement. It touches no disk of ours.
@@ -54,11 +80,12 @@ impl<'a> Server<'a> {
         exchange: impl FnOnce(&mut Remote<'_>, Refs, &Bound) -> Result<T>,
     ) -> Result<T> {
         loop {
-            let (mut remote, proxy) = (self.remote(repository)?, self.proxy()?);
+            let mut remote = self.remote(repository)?;
             let memory = Bound::new(self.call.cx.limits());
-            let connect = || remote.connect_auth(Direction::Fetch, Some(self.callbacks()), Some(proxy));
+            let callbacks = Some(self.login.callbacks());
+            let connect = || remote.connect_auth(Direction::Fetch, callbacks, None);
             let mut connection = match self.call.connecting(connect) {
-                Err(error) if failure::is_unusable_key(&error) && self.call.login.pass_over() => continue,
+                Err(error) if failure::is_unusable_key(&error) && self.login.pass_over() => continue,
                 made => made.map_err(|error| memory.overrun().unwrap_or_else(|| self.failure(&error)))?,
             };
             let refs = Refs::of_remote(connection.remote()).map_err(|error| self.failure(&error))?;
@@ -70,23 +97,24 @@ impl<'a> Server<'a> {
     }
 
     pub fn remote<'r>(&self, repository: &'r Repository) -> Result<Remote<'r>> {
-        repository.remote_anonymous(&self.call.settings.address()?.url).map_err(|error| self.failure(&error))
-    }
-
-    pub fn callbacks(&self) -> RemoteCallbacks<'_> {
-        self.call.login.callbacks(&self.call.settings, &self.url)
-    }
-
-    pub fn proxy(&self) -> Result<ProxyOptions<'static>> {
-        let config = self.nowhere.config().map_err(failure::in_mirror)?;
-        proxy::options(&self.url, self.call.settings.proxy.as_ref().map(ExposeSecret::expose_secret), &config)
+        match &self.http {
+            Some(http) => http.remote(repository),
+            // libgit2 rewrites the address itself.
+            None => repository.remote_anonymous(&self.call.settings.address()?.url),
+        }
+        .map_err(|error| self.failure(&error))
     }
 
     pub fn failure(&self, error: &git2::Error) -> Error {
-        let login = &self.call.login;
-        let host_key = login.host_key.get().filter(|_| error.code() == ErrorCode::Certificate);
-        failure::of_remote(error, &login.quote(host_key.map_or(error.message(), String::as_str)))
+        self.http.as_ref().and_then(Http::take_failure).unwrap_or_else(|| {
+            let host_key = self.login.host_key.get().filter(|_| error.code() == ErrorCode::Certificate);
+            failure::of_remote(error, &self.login.quote(host_key.map_or(error.message(), String::as_str)))
+        })
     }
+}
+
+fn repository_in_memory() -> Result<Repository> {
+    Odb::new().and_then(Repository::from_odb).map_err(failure::in_mirror)
 }
 
 pub(crate) fn open_local(path: &Path) -> Result<Repository> {

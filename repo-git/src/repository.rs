@@ -126,9 +126,8 @@ impl GitRepository {
         self.with(|it| it.host_keys.push(fingerprint.into().trim().to_owned()))
     }
 
-    /// Reaches an `https` address through this HTTP proxy, or through none if it is empty. By default
-    /// git's `http.proxy` and the variables `https_proxy` and `no_proxy` decide. An `http` address that
-    /// should go through a proxy is an error.
+    /// Reaches an `https` or `http` address through this HTTP or SOCKS5 proxy, or through none if it is
+    /// empty. By default git's `http.proxy` and variables such as `https_proxy` and `no_proxy` decide.
     #[must_use]
     pub fn proxy(self, url: impl Into<String>) -> Self {
         self.with(|it| it.proxy = Some(url.into().into()))

@@ -85,6 +85,15 @@ async fn a_redirect_to_another_server_gets_no_token() {
 }
 
 #[tokio::test]
+async fn a_server_that_takes_no_basic_login_gets_no_token() {
+    let server = server_with(&[skill("pdf", "1")]);
+    server.set_password(None);
+    server.answer_with(Some("401 Who\r\nWWW-Authenticate: Negotiate"));
+    assert_fails(Client::new(over_http(&server)).list().await, ErrorKind::Denied, "no Basic login");
+    assert_eq!(server.take_traffic().logins, [""; 0]);
+}
+
+#[tokio::test]
 async fn a_hook_that_repeats_the_token_does_not_leak_it() {
     let server = server_with(&[skill("pdf", "1")]);
     server.set_hook("pre-receive", &format!("echo 'token {PASSWORD} is read-only'; exit 1"));
@@ -135,4 +144,16 @@ async fn the_users_url_rewrites_and_name_apply() {
     assert_eq!(server.git(&["log", "-1", "--format=%an"]), "Configured");
     server.set_password(Some("another"));
     assert_fails(client.list().await, ErrorKind::Denied, "refused");
+}
+
+#[tokio::test]
+async fn the_users_rewrite_for_pushes_applies() {
+    let Some(home) = own_home(&[]) else { return };
+    let server = server_with(&[skill("pdf", "1")]);
+    let config = format!("[url \"{}\"]\npushInsteadOf = {}\n", server.path().display(), server.url());
+    fs::write(home.join(".gitconfig"), config).unwrap();
+    let client = Client::new(over_http(&server));
+    client.put("pdf", "2").await.unwrap();
+    assert_eq!(client.notes("pdf").await, "2");
+    assert!(!server.take_traffic().served.contains(&"git-receive-pack".to_owned()));
 }

@@ -7,6 +7,7 @@ mod support;
 mod bombs;
 mod content;
 mod costs;
+mod http;
 mod logins;
 mod mirror;
 mod network;

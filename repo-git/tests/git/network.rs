@@ -1,48 +1,17 @@
-//! Servers that fail, proxies, TLS and the other transports.
+//! Servers that fail, and the `git://` transport.
 
 use std::{
-    fs,
-    io::{self, Read, Write},
-    net::{Shutdown, TcpStream},
-    process::{Command, Stdio},
+    net::TcpStream,
+    process::Stdio,
     sync::{Arc, Mutex},
-    thread,
     time::Duration,
 };
 
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use skillstack_core::{ErrorKind, LayerState, SkillStack, backend::Change};
 use skillstack_test_support::{GitRemote, GitServer, SilentSocket, git_command};
 use tempfile::TempDir;
 
 use crate::support::*;
-
-/// A tunnelling proxy for one loopback port alone. Gives its URL and the first line of each connection.
-fn proxy_to(port: u16) -> (String, Arc<Mutex<Vec<String>>>) {
-    let seen = Arc::new(Mutex::new(Vec::new()));
-    let log = seen.clone();
-    let own_port = listen(move |mut client| {
-        let mut head = Vec::new();
-        while !head.ends_with(b"\r\n\r\n") && (&client).take(1).read_to_end(&mut head).unwrap() == 1 {}
-        log.lock().unwrap().extend(String::from_utf8_lossy(&head).lines().next().map(String::from));
-        let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-        relay(&client, &server, u64::MAX);
-    });
-    (format!("http://127.0.0.1:{own_port}"), seen)
-}
-
-/// Passes bytes both ways, and hangs up once the server has sent `most`.
-fn relay(mut client: &TcpStream, mut server: &TcpStream, most: u64) {
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            let _ = io::copy(&mut server.take(most), &mut client);
-            let _ = client.shutdown(Shutdown::Both);
-        });
-        let _ = io::copy(&mut client, &mut server);
-        let _ = server.shutdown(Shutdown::Both);
-    });
-}
 
 #[tokio::test]
 async fn each_failure_has_its_kind() {
@@ -53,7 +22,13 @@ async fn each_failure_has_its_kind() {
         ("503 Busy", ErrorKind::Unavailable),
         ("429 Slow down", ErrorKind::Unavailable),
         ("403 Forbidden", ErrorKind::Denied),
+        ("401 Who\r\nProxy-Authenticate: Basic\r\nWWW-Authenticate: Basic", ErrorKind::Denied),
+        ("407 Who\r\nProxy-Authenticate: Basic", ErrorKind::Denied),
         ("404 Not found", ErrorKind::Config),
+        ("302 Nowhere", ErrorKind::Config),
+        ("302 Again\r\nLocation: refs", ErrorKind::Config),
+        ("302 Log in\r\nLocation: /login", ErrorKind::Config),
+        ("302 Away\r\nLocation: file:///skills.git/info/refs", ErrorKind::Config),
         ("200 OK\r\nContent-Type: text/html", ErrorKind::Config),
     ] {
         server.answer_with(Some(head));
@@ -133,62 +108,6 @@ async fn a_download_that_breaks_off_costs_nothing_that_was_mirrored() {
     server.commit_skills(&[skill("pdf", "2").with_files([noise("big", 100_000)])]);
     assert_fails(client.list().await, ErrorKind::Unavailable, "");
     assert_eq!(client.offline().notes("pdf").await, "1");
-}
-
-#[tokio::test]
-async fn https_checks_the_certificate_and_goes_through_a_proxy() {
-    let Some(home) = own_home(&[("SSL_CERT_FILE", "~/trusted.pem")]) else { return };
-    let server = Arc::new(server_with(&[skill("pdf", "1")]));
-    let [trusted, stranger] = ["trusted", "stranger"].map(|name| {
-        let (certificate, key) = (home.join(format!("{name}.pem")), home.join(format!("{name}.key")));
-        let mut openssl = Command::new("openssl");
-        openssl
-            .args("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test".split(' '));
-        openssl
-            .args(["-addext", "subjectAltName=IP:127.0.0.1", "-out"])
-            .arg(&certificate)
-            .arg("-keyout")
-            .arg(&key);
-        assert!(openssl.output().unwrap().status.success());
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let config =
-            rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let chain = vec![CertificateDer::from_pem_file(certificate).unwrap()];
-        let config = config
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(chain, PrivateKeyDer::from_pem_file(key).unwrap());
-        let (config, server) = (Arc::new(config.unwrap()), server.clone());
-        listen(move |socket| {
-            server.answer(rustls::StreamOwned::new(
-                rustls::ServerConnection::new(config.clone()).unwrap(),
-                socket,
-            ));
-        })
-    });
-    let at = |port| repository(format!("https://127.0.0.1:{port}/skills.git")).token(GitServer::PASSWORD);
-    assert_fails(Client::new(at(stranger)).list().await, ErrorKind::Config, "certificate");
-    assert_eq!(server.take_traffic().logins, [""; 0]);
-
-    Client::new(at(trusted)).put("pdf", "2").await.unwrap();
-    let (proxy, seen) = proxy_to(trusted);
-    let tunnels = || std::mem::take(&mut *seen.lock().unwrap());
-    let connect = format!("CONNECT 127.0.0.1:{trusted} HTTP/1.1");
-    Client::new(at(trusted).proxy(&proxy)).put("pdf", "3").await.unwrap();
-    assert!(tunnels().iter().filter(|line| **line == connect).count() >= 3);
-
-    fs::write(home.join(".gitconfig"), format!("[http]\nproxy = {proxy}\n")).unwrap();
-    assert_eq!(Client::new(at(trusted)).notes("pdf").await, "3");
-    assert!(tunnels().contains(&connect));
-    assert_eq!(Client::new(at(trusted).proxy("")).notes("pdf").await, "3");
-    assert_eq!(tunnels(), [""; 0]);
-
-    let malformed = format!("http://me:{}@", GitServer::PASSWORD);
-    for repository in [over_http(&server).proxy(proxy), at(trusted).proxy(&malformed)] {
-        assert_fails(Client::new(repository).list().await, ErrorKind::Config, "proxy");
-    }
-    fs::write(home.join(".gitconfig"), format!("[http]\nproxy = {malformed}\n")).unwrap();
-    assert_fails(Client::new(at(trusted)).list().await, ErrorKind::Config, "not valid");
 }
 
 #[tokio::test]

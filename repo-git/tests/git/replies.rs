@@ -111,7 +111,7 @@ async fn an_endless_reply_is_refused() {
     let body = format!("{head}Content-Length: 99999999999\r\n\r\n").into_bytes();
     let refs = [body, line("# service=git-upload-pack\n"), b"0000".into(), first_ref()].concat();
     assert_refused(over_plain_http(refs, long_ref()), REPLY).await;
-    assert_refused(over_plain_http(format!("{head}Padding: ").into(), b"a".into()), REPLY).await;
+    assert_refused(over_plain_http(format!("{head}Padding: ").into(), b"a".into()), "400 KiB").await;
     assert_refused(over_git_protocol(first_ref(), long_ref()), REPLY).await;
     let shallow = line(format!("shallow {COMMIT}"));
     assert_refused(over_git_protocol([first_ref(), b"0000".into()].concat(), shallow), REPLY).await;
@@ -138,15 +138,47 @@ async fn an_endless_list_of_refs_is_refused_in_a_push() {
     );
 }
 
-/// libgit2 keeps none of it, and so goes on reading until the server stops.
 #[tokio::test]
-async fn an_endless_demand_for_a_login_times_out() {
+async fn an_endless_report_of_a_push_is_refused() {
     let Some(_home) = own_home(&[]) else { return };
+    let port = listen(|client| {
+        let mut request = [0; 12];
+        (&client).read_exact(&mut request).unwrap();
+        let empty = line(format!("{:040} capabilities^{{}}\0shallow report-status\n", 0));
+        let verdict = line(format!("ok refs/heads/{}\n", "a".repeat(1000)));
+        let again = if request.ends_with(b"git-rece") { &verdict[..] } else { &[] };
+        drop(send(&client, &[empty, b"0000".into()].concat(), again));
+    });
+    for version in 0..5 {
+        let client = Client::new(repository(format!("git://127.0.0.1:{port}/skills.git")));
+        let change = Change::Replace(skill("pdf", &version.to_string()));
+        assert_fails(client.write("pdf", None, change).await, ErrorKind::TooLarge, REPLY);
+    }
+    assert!(peak_memory().is_none_or(|peak| peak < 300));
+}
+
+#[tokio::test]
+async fn an_endless_demand_for_a_login_is_not_read() {
     let head = "HTTP/1.1 401 Who\r\nWWW-Authenticate: Basic\r\nContent-Length: 999999999999999\r\n\r\n";
-    let repository = over_plain_http(head.into(), b"a".into()).token("token");
-    let client = Client::new(repository.timeout(Duration::from_millis(500)));
-    assert_fails(client.list().await, ErrorKind::Unavailable, "did not answer within 500ms");
-    assert!(peak_memory().is_none_or(|peak| peak < 100));
+    let client = Client::new(over_plain_http(head.into(), b"a".into()).token("token"));
+    assert_fails(client.list().await, ErrorKind::Denied, "did not accept");
+}
+
+#[tokio::test]
+async fn a_reply_that_trickles_is_hung_up_on_at_the_timeout() {
+    let (hung_up, has_hung_up) = std::sync::mpsc::channel();
+    let port = listen(move |mut client| {
+        BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+        let head = "HTTP/1.1 200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement\r\n\r\nfff0";
+        let mut next = head.as_bytes();
+        while client.write_all(std::mem::replace(&mut next, b"#")).is_ok() {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        hung_up.send(()).unwrap();
+    });
+    let slow = repository(format!("http://127.0.0.1:{port}/skills.git")).timeout(Duration::from_secs(2));
+    assert_fails(Client::new(slow).list().await, ErrorKind::Unavailable, "did not answer within 2s");
+    has_hung_up.recv_timeout(Duration::from_secs(60)).unwrap();
 }
 
 #[tokio::test]

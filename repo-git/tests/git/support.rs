@@ -2,7 +2,8 @@
 
 use std::{
     env, fs,
-    net::{TcpListener, TcpStream},
+    io::{self, Read},
+    net::{Shutdown, TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::{Arc, Once},
@@ -58,6 +59,18 @@ pub fn listen(answer: impl Fn(TcpStream) + Send + Sync + 'static) -> u16 {
         }
     });
     port
+}
+
+/// Passes bytes both ways, and hangs up once the server has sent `most`.
+pub fn relay(mut client: &TcpStream, mut server: &TcpStream, most: u64) {
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let _ = io::copy(&mut server.take(most), &mut client);
+            let _ = client.shutdown(Shutdown::Both);
+        });
+        let _ = io::copy(&mut client, &mut server);
+        let _ = server.shutdown(Shutdown::Both);
+    });
 }
 
 /// The most memory that this process has held, in MiB. Only Linux tells it.

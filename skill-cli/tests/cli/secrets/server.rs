@@ -117,10 +117,9 @@ fn echo_as_http(status: u16, reader: &mut impl BufRead, mut stream: &TcpStream) 
         (status, json!({ "code": 1, "message": echo, "error": { "message": echo } }).to_string())
     };
     let (address, token) = (stream.local_addr()?, credentials.rsplit(' ').next().unwrap_or_default());
-    let challenge = if status == 407 { "Proxy-Authenticate" } else { "WWW-Authenticate" };
     let reply = format!(
         "HTTP/1.1 {status} {credentials}\r\nLocation: http://{address}/moved?from={token}\r\n\
-         {challenge}: Basic realm=\"{token}\"\r\n\
+         WWW-Authenticate: Basic realm=\"{token}\"\r\nProxy-Authenticate: Basic realm=\"{token}\"\r\n\
          Content-Type: application/x-git-upload-pack-advertisement\r\n\
          Content-Length: {}\r\nConnection: close\r\n\r\n{body}",
         body.len()
