@@ -1,15 +1,16 @@
 //! Deciding what a write does on disk, or refusing it. Nothing here changes a file.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     fs,
+    ops::Bound::{Excluded, Unbounded},
     path::{Path, PathBuf},
     sync::{Mutex, OnceLock, PoisonError},
 };
 
 use skillstack_core::{
     Error, ErrorKind, File, FilePath, Limits, Package, Result, SKILL_MD, SkillId,
-    backend::{Change, Key, Revision, Write},
+    backend::{Change, Context, FileInfo, Key, Revision, Write},
     folder::Folder,
     tree::{Layout, ROOT_KEY},
 };
@@ -39,8 +40,8 @@ pub(crate) struct Planner<'a> {
     folder: &'a Folder,
     trash: Trash,
     limits: &'a Limits,
-    /// The real folders that discovery reaches, once they are needed.
-    searched: OnceLock<Result<Vec<PathBuf>>>,
+    /// The real folders that discovery reaches, sorted, once they are needed.
+    searched: OnceLock<Result<BTreeSet<PathBuf>>>,
     /// The names, folded, in each folder that gets a new skill.
     names: Mutex<HashMap<PathBuf, HashSet<SkillId>>>,
 }
@@ -56,7 +57,9 @@ impl<'a> Planner<'a> {
         let old = self.folder.layout(key)?;
         write.check_expectation(old.as_ref().map(|old| &old.revision))?;
         let files: Vec<_> = old.iter().flat_map(|old| &old.files).map(|(file, _)| file.clone()).collect();
-        write.check_change(&files, self.limits)?;
+        let skill_md_bytes =
+            old.as_ref().and_then(|old| old.skill_md.metadata().ok()).map_or(0, |it| it.len());
+        write.check_change(skill_md_bytes, &files, self.limits)?;
 
         let planned = self.step(key, &write.change, home, old.as_ref());
         let (target, step) = planned.map_err(|error| error.at_path(key.as_str()))?;
@@ -83,7 +86,9 @@ impl<'a> Planner<'a> {
             (Change::Restore(revision), _) => {
                 let (kept, whole_folder) = self.version(key, revision)?;
                 // Undoing an edit is an edit too, so links and other files stay as they are.
-                if let Some(edit) = old.filter(|_| !whole_folder).and_then(|old| only_edit(old, &kept)) {
+                if let Some(edit) =
+                    old.filter(|_| !whole_folder).and_then(|old| only_edit(old, &kept, self.limits))
+                {
                     return self.step(key, &edit, home, old);
                 }
                 Step::Restore(kept)
@@ -110,14 +115,14 @@ impl<'a> Planner<'a> {
 
     /// A SKILL.md below a skill is only one of its files, unless a link makes it a skill of its own.
     fn check_holds_no_other(&self, old: &Layout) -> Result<()> {
-        if !old.files.iter().any(|(file, _)| is_named_skill_md(&file.path)) {
+        if !old.files.iter().any(|(file, _)| file.path.is_named_skill_md()) {
             return Ok(());
         }
-        let searched = self.searched.get_or_init(|| Ok(self.folder.search(None)?.1));
-        let is_other = |folder: &&PathBuf| {
-            folder.starts_with(&old.folder) && **folder != old.folder && old.skill_md.parent() != Some(folder)
-        };
-        match searched.as_ref().map_err(Clone::clone)?.iter().find(is_other) {
+        let search = || Ok(self.folder.search(None)?.1.into_iter().collect());
+        let searched = self.searched.get_or_init(search).as_ref().map_err(Clone::clone)?;
+        let below = searched.range::<Path, _>((Excluded(&*old.folder), Unbounded));
+        let mut below = below.take_while(|folder| folder.starts_with(&old.folder));
+        match below.find(|folder| old.skill_md.parent() != Some(folder)) {
             Some(other) => {
                 let message = format!("the folder holds another skill, {}; move that first", other.display());
                 Err(Error::new(ErrorKind::Conflict, message))
@@ -126,7 +131,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Names that differ only in case or Unicode form become one folder on many another disk.
+    /// Names that differ only in case or Unicode form become one folder on many another disk. The name is
+    /// taken for the rest of the batch.
     fn has_namesake(&self, home: &Path) -> bool {
         let (Some(parent), Some(name)) = (home.parent(), home.file_name()) else { return false };
         let read = || {
@@ -134,7 +140,7 @@ impl<'a> Planner<'a> {
             entries.map(|entry| SkillId::new(&entry.file_name().to_string_lossy())).collect()
         };
         let mut names = self.names.lock().unwrap_or_else(PoisonError::into_inner);
-        names.entry(parent.to_owned()).or_insert_with(read).contains(&SkillId::new(&name.to_string_lossy()))
+        !names.entry(parent.to_owned()).or_insert_with(read).insert(SkillId::new(&name.to_string_lossy()))
     }
 
     fn check_is_free(&self, key: &Key, home: &Path) -> Result<()> {
@@ -171,7 +177,7 @@ fn place_for(path: &FilePath, key: &Key, skill: &Layout) -> Result<PathBuf> {
     if let Some((_, real)) = skill.files.iter().find(|(file, _)| file.path == *path) {
         return Ok(real.clone());
     }
-    if key.as_str() == ROOT_KEY && is_named_skill_md(path) {
+    if key.as_str() == ROOT_KEY && path.is_named_skill_md() {
         return Err(Error::new(ErrorKind::Invalid, format!("`{path}` would be a skill of its own")));
     }
     let (own, first_new) = own_path(path, skill)?;
@@ -193,31 +199,33 @@ fn own_path(path: &FilePath, skill: &Layout) -> Result<(PathBuf, PathBuf)> {
     Ok((FilePath::new(rest)?.under(&folder)?, folder.join(rest.split('/').next().unwrap_or(rest))))
 }
 
-fn is_named_skill_md(path: &FilePath) -> bool {
-    path.as_str().rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(SKILL_MD))
-}
-
 /// The one change that turns the skill into the copy at `kept`, if one is enough.
-fn only_edit(skill: &Layout, kept: &Path) -> Option<Change> {
-    let wanted = Package::read(kept).ok()?;
-    let holds = |path: &Path, bytes: &[u8]| {
-        fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() == bytes.len() as u64)
-            && fs::read(path).is_ok_and(|found| found == bytes)
+fn only_edit(skill: &Layout, kept: &Path, limits: &Limits) -> Option<Change> {
+    let version = Folder::open(kept.parent()?, &Context::default().with_limits(*limits)).ok()?;
+    let wanted = version.layout(&Key::new(KEPT)).ok()??;
+    let content = |path: &Path| {
+        let is_readable = fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() <= limits.skill_bytes);
+        is_readable.then(|| fs::read(path).ok()).flatten()
     };
-    let is_there = |file: &File| {
-        let found =
-            skill.files.binary_search_by(|(it, _)| it.path.cmp(&file.path)).map(|at| &skill.files[at]);
-        found.is_ok_and(|(it, real)| it.executable == file.executable && holds(real, &file.bytes))
+    let is_same = |live: &Path, copy: &Path| content(live).is_some_and(|bytes| Some(bytes) == content(copy));
+    let position =
+        |layout: &Layout, path: &FilePath| layout.files.binary_search_by(|(it, _)| it.path.cmp(path));
+    let is_there = |(file, copy): &&(FileInfo, PathBuf)| {
+        let found = position(skill, &file.path).map(|at| &skill.files[at]);
+        found.is_ok_and(|(it, real)| it == file && is_same(real, copy))
     };
-    let is_wanted = |path: &FilePath| wanted.files().binary_search_by(|it| it.path.cmp(path)).is_ok();
+    let put = |path: &str, copy: &Path, executable| {
+        Some(Change::PutFile(File::new(path, content(copy)?).ok()?.executable(executable)))
+    };
 
-    let skill_md = Change::PutFile(File::new(SKILL_MD, wanted.skill_md().clone()).ok()?);
-    let puts = wanted.files().iter().filter(|file| !is_there(file)).cloned().map(Change::PutFile);
-    let surplus = skill.files.iter().map(|(file, _)| &file.path).filter(|path| !is_wanted(path));
-    let mut edits = puts.chain(surplus.cloned().map(Change::DeleteFile));
+    let puts = wanted.files.iter().filter(|file| !is_there(file));
+    let puts = puts.map(|(file, copy)| put(file.path.as_str(), copy, file.executable));
+    let surplus =
+        skill.files.iter().map(|(file, _)| &file.path).filter(|path| position(&wanted, path).is_err());
+    let mut edits = puts.chain(surplus.map(|path| Some(Change::DeleteFile(path.clone()))));
     match (edits.next(), edits.next()) {
-        (None, _) => Some(skill_md),
-        (Some(edit), None) if holds(&skill.skill_md, wanted.skill_md()) => Some(edit),
+        (None, _) => put(SKILL_MD, &wanted.skill_md, false),
+        (Some(edit), None) if is_same(&skill.skill_md, &wanted.skill_md) => edit,
         _ => None,
     }
 }

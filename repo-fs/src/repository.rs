@@ -11,7 +11,7 @@ use skillstack_core::{
     Bytes, Error, ErrorKind, Result,
     backend::{
         Changes, Context, Entry, FileInfo, Handle, Listing, Locality, Manifest, Origin, SkillRepository,
-        SkillWriter, async_trait,
+        SkillWriter, async_trait, spread,
     },
     folder::Folder,
 };
@@ -65,7 +65,7 @@ impl FsRepository {
             })?;
             Ok(folder.map(&items, |item| work(&folder, item)))
         });
-        outputs.await.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
+        spread(outputs.await, count)
     }
 }
 

@@ -50,6 +50,10 @@ impl Record {
         Self { format, key, name, revision, replaced_at, whole_folder }
     }
 
+    pub(crate) fn id(&self) -> Option<SkillId> {
+        self.name.as_deref().map(SkillId::new)
+    }
+
     pub(crate) fn time(&self) -> SystemTime {
         UNIX_EPOCH + Duration::from_nanos(self.replaced_at)
     }
@@ -127,7 +131,7 @@ impl Trash {
     /// The key of the newest version with this name.
     pub(crate) fn former_key(&self, name: &str) -> Result<Option<Key>> {
         let id = Some(SkillId::new(name));
-        let named = self.all()?.into_iter().filter(|(it, _)| it.name.as_deref().map(SkillId::new) == id);
+        let named = self.all()?.into_iter().filter(|(it, _)| it.id() == id);
         Ok(named.max_by_key(|(record, _)| record.replaced_at).map(|(record, _)| record.key))
     }
 

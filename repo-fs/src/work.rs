@@ -8,8 +8,8 @@ use std::{
 };
 
 use skillstack_core::{
-    Error, ErrorKind, Limits, Result, SKILL_MD,
-    backend::{Alphabet, Entry, Place, Stamp, unescape_name},
+    Error, ErrorKind, Limits, Result, SKILL_MD, SkillId,
+    backend::{Alphabet, unescape_name},
     folder::{set_executable, write_package},
     tree::Layout,
 };
@@ -166,12 +166,10 @@ fn keep_copy(skill: &Layout, version: &Path, limits: &Limits) -> Result<()> {
 /// The name by which the skill is to be found once it is gone.
 fn name_of(plan: &Plan, skill: &Layout, limits: &Limits) -> Option<String> {
     let last = plan.key.as_str().rsplit('/').next()?;
-    let folder_name = unescape_name(last, Alphabet::Folder).into_owned();
+    let folder_name = unescape_name(last, Alphabet::Folder);
     let mut start = Vec::new();
     if skill.skill_md.is_file() {
         fs::File::open(&skill.skill_md).ok()?.take(limits.skill_md_bytes).read_to_end(&mut start).ok()?;
     }
-    let (key, stamp) = (plan.key.clone(), Stamp::SkillMd(String::new()));
-    let entry = Entry::parse(Place { key, path: String::new(), folder_name, stamp }, &start, 0, limits);
-    Some(entry.id().map_or(entry.place().folder_name.as_str(), |id| id.as_str()).to_owned())
+    Some(SkillId::claimed_by(&start, &folder_name, limits).as_str().to_owned())
 }

@@ -94,6 +94,7 @@ impl SkillWriter for FsRepository {
                 .filter(|(record, _)| current.as_ref() != Some(&record.revision))
                 .map(|(it, _)| Version {
                     time: Some(it.time()),
+                    id: it.id(),
                     revision: it.revision,
                     author: None,
                     message: None,
@@ -132,10 +133,8 @@ fn revision(root: &Path, key: &Key, cx: &Context) -> Result<Option<Revision>> {
 /// Each write is checked against the folder as it was before the batch, so none may affect another.
 fn check_apart(batch: &[Write]) -> Result<()> {
     let overlap = |key: &str| Error::new(ErrorKind::Invalid, "the batch writes here twice").at_path(key);
-    let mut keys = HashSet::new();
-    if let Some(write) = batch.iter().find(|write| !keys.insert(write.key.as_str())) {
-        return Err(overlap(write.key.as_str()));
-    }
+    Write::check_batch(batch)?;
+    let keys: HashSet<&str> = batch.iter().map(|write| write.key.as_str()).collect();
     let mut above = keys.iter().flat_map(|key| key.match_indices('/').map(|(slash, _)| &key[..slash]));
     above.find(|above| keys.contains(above)).map_or(Ok(()), |key| Err(overlap(key)))
 }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use git2::{Oid, Repository};
+use git2::Repository;
 use skillstack_core::{
     Error, ErrorKind, FilePath, Package, Result, SKILL_MD, SkillId,
     backend::{Change, Key, Revision, Write},
@@ -17,7 +17,7 @@ use crate::{
     call::Call,
     edits::{Edits, empty_tree},
     failure::in_mirror,
-    objects::{Item, Mode},
+    objects::{Children, Item, Mode},
     state::State,
     tree::GitTree,
 };
@@ -29,8 +29,8 @@ pub(crate) struct Draft<'a> {
     edits: Edits,
     /// Each skill's real folder and key, sorted, once they are needed.
     skills: OnceCell<Result<Vec<(PathBuf, Key)>>>,
-    /// The names, folded, in each tree that gets a new skill.
-    names: RefCell<HashMap<Oid, HashSet<SkillId>>>,
+    /// The names, folded, in each folder that gets a new skill.
+    names: RefCell<HashMap<PathBuf, HashSet<SkillId>>>,
 }
 
 impl<'a> Draft<'a> {
@@ -48,7 +48,7 @@ impl<'a> Draft<'a> {
     /// Adds a write whose expectation holds. `earlier` finds the state that a restore names.
     pub fn add(&mut self, write: &Write, earlier: impl FnOnce(&Revision) -> Result<State<'a>>) -> Result<()> {
         let (before, key) = (self.before, &write.key);
-        let files = match (&write.change, &before.source) {
+        let manifest = match (&write.change, &before.source) {
             // A SKILL.md that is too large to load can still be put right.
             (Change::PutFile(file), Some(source)) if file.path.as_str() == SKILL_MD => {
                 source.manifest(key).ok().flatten()
@@ -56,10 +56,8 @@ impl<'a> Draft<'a> {
             (Change::PutFile(_) | Change::DeleteFile(_), Some(source)) => source.manifest(key)?,
             _ => None,
         };
-        write.check_change(
-            &files.map(|manifest| manifest.files).unwrap_or_default(),
-            before.call.cx.limits(),
-        )?;
+        let (skill_md, files) = manifest.map(|it| (it.skill_md, it.files)).unwrap_or_default();
+        write.check_change(skill_md.len() as u64, &files, before.call.cx.limits())?;
 
         let within = |path: &FilePath| before.slot(&self.folder_of(key)?.join(path.as_str()));
         let (path, item) = match &write.change {
@@ -147,14 +145,18 @@ impl<'a> Draft<'a> {
         Ok(slot)
     }
 
-    /// Names that differ only in case or Unicode form become one folder in many a checkout.
+    /// Names that differ only in case or Unicode form become one folder in many a checkout. The name is
+    /// taken for the rest of the batch.
     fn has_namesake(&self, slot: &Path) -> Result<bool> {
         let (Some(parent), Some(name)) = (slot.parent(), slot.file_name()) else { return Ok(false) };
-        let Some(Item { mode: Mode::Folder, id }) = self.before.item(parent)? else { return Ok(false) };
-        let (children, mut names) = (self.before.tree.objects.children(id)?, self.names.borrow_mut());
+        let children = match self.before.item(parent)? {
+            Some(Item { mode: Mode::Folder, id }) => self.before.tree.objects.children(id)?,
+            _ => Children::default(),
+        };
+        let mut names = self.names.borrow_mut();
         let fold = |(name, _): &(Vec<u8>, Item)| SkillId::new(&String::from_utf8_lossy(name));
-        let names = names.entry(id).or_insert_with(|| children.iter().map(fold).collect());
-        Ok(names.contains(&SkillId::new(&name.to_string_lossy())))
+        let names = names.entry(parent.to_owned()).or_insert_with(|| children.iter().map(fold).collect());
+        Ok(!names.insert(SkillId::new(&name.to_string_lossy())))
     }
 
     /// Refuses to change `path` whole if another skill lies below it. Below any skill but the root's, a
@@ -175,11 +177,7 @@ impl<'a> Draft<'a> {
 
     fn has_inner_skill_md(&self, key: &Key) -> Result<bool> {
         let layout = self.before.source.as_ref().map_or(Ok(None), |source| source.layout(key))?;
-        let mut names = layout
-            .iter()
-            .flat_map(|it| &it.files)
-            .filter_map(|(file, _)| file.path.as_str().rsplit('/').next());
-        Ok(names.any(|name| name.eq_ignore_ascii_case(SKILL_MD)))
+        Ok(layout.iter().flat_map(|it| &it.files).any(|(file, _)| file.path.is_named_skill_md()))
     }
 
     fn find_skills(&self) -> Result<Vec<(PathBuf, Key)>> {

@@ -9,7 +9,7 @@ use std::{
 use git2::{Commit, Oid};
 use skillstack_core::{
     Error, ErrorKind, Result, SkillId,
-    backend::{Entry, Key, Listing, Revision, Version},
+    backend::{Key, Listing, Revision, Version},
 };
 
 use crate::{
@@ -32,13 +32,18 @@ impl<'a> History<'a> {
     pub fn versions(&self, key: &Key) -> Result<Vec<Version>> {
         let mut states: Vec<Option<Version>> = Vec::new();
         self.walk(|commit, state| {
-            let version = state.revision(key)?.map(|revision| describe(commit, revision));
-            let revision = |version: &Option<Version>| version.as_ref().map(|it| it.revision.clone());
-            states.pop_if(|newer| revision(newer) == revision(&version));
-            states.push(version);
+            let revision = state.revision(key)?;
+            let same = states.pop_if(|newer| newer.as_ref().map(|it| &it.revision) == revision.as_ref());
+            let id = || same.flatten().map_or_else(|| state.claimed_id(key), |newer| newer.id);
+            states.push(revision.map(|revision| describe(commit, revision, id())));
             Ok(ControlFlow::<()>::Continue(()))
         })?;
-        Ok(states.into_iter().skip(1).flatten().collect())
+        let current = states.first().cloned().flatten().map(|version| version.revision);
+        Ok(states
+            .into_iter()
+            .flatten()
+            .filter(|version| Some(&version.revision) != current.as_ref())
+            .collect())
     }
 
     /// The newest state in which the skill at `key` had this revision.
@@ -56,9 +61,6 @@ impl<'a> History<'a> {
     /// Where a skill of this name last lay.
     pub fn last_key(&self, name: &str) -> Result<Option<Key>> {
         let id = SkillId::new(name);
-        let claims = |entry: &&Arc<Entry>| {
-            entry.id().map_or_else(|| SkillId::new(&entry.place().folder_name) == id, |own| *own == id)
-        };
         let mut newer = Listing::default();
         self.walk(|_, state| {
             if state.source.is_none() {
@@ -67,7 +69,7 @@ impl<'a> History<'a> {
             newer = state.tree.bounded(self.call.cx.limits(), Some(&newer), |tree, last| {
                 tree.source(self.call)?.list(last)
             })?;
-            let found = newer.entries().iter().find(claims);
+            let found = newer.entries().iter().find(|entry| entry.claimed_id() == id);
             Ok(found.map_or(ControlFlow::Continue(()), |entry| ControlFlow::Break(entry.key().clone())))
         })
     }
@@ -99,12 +101,13 @@ impl<'a> History<'a> {
     }
 }
 
-fn describe(commit: &Commit<'_>, revision: Revision) -> Version {
+fn describe(commit: &Commit<'_>, revision: Revision, id: Option<SkillId>) -> Version {
     let author = commit.author();
     let text = |bytes: &[u8]| plain(&String::from_utf8_lossy(bytes));
     let age = u64::try_from(author.when().seconds()).ok().map(Duration::from_secs);
     Version {
         revision,
+        id,
         time: age.and_then(|age| SystemTime::UNIX_EPOCH.checked_add(age)),
         author: Some(format!("{} <{}>", text(author.name_bytes()), text(author.email_bytes()))),
         message: commit.summary_bytes().map(text),

@@ -23,7 +23,6 @@ mod reader;
 mod refs;
 mod remote;
 mod repository;
-mod saved_listing;
 mod scratch;
 mod settings;
 mod state;

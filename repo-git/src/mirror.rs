@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
     thread,
@@ -13,7 +13,11 @@ use std::{
 };
 
 use git2::{ObjectFormat, Oid};
-use skillstack_core::{Digest, Error, ErrorKind, Result, backend::Lease, folder::create_private_folder};
+use skillstack_core::{
+    Digest, Error, ErrorKind, Result,
+    backend::{Lease, replace_cached},
+    folder::create_private_folder,
+};
 
 use crate::{
     call::Call,
@@ -85,7 +89,7 @@ impl Mirror {
         if read_tip(&file).as_ref() == Some(tip) {
             return Ok(());
         }
-        replace_file(&file, format!("{} {}", tip.commit, tip.name).as_bytes())
+        replace_cached(&file, format!("{} {}", tip.commit, tip.name).as_bytes())
     }
 
     /// The commits that any `reference` last meant, the latest first.
@@ -162,19 +166,6 @@ fn read_tip(file: &Path) -> Option<Tip> {
     let text = fs::read_to_string(file).ok()?;
     let (commit, name) = text.split_once(' ')?;
     Some(Tip { name: name.to_owned(), commit: full_id(commit)? })
-}
-
-/// Readers see the old content or the new.
-pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    create_folder(folder)?;
-    // Made as any file is, so that a cache that is opened to another user works for them.
-    let staged = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
-    let written = staged.and_then(|mut file| {
-        file.write_all(bytes)?;
-        Ok(file.persist(path)?)
-    });
-    written.map(drop).map_err(|error| Error::io(path, &error))
 }
 
 /// Readable by its owner alone.

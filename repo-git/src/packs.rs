@@ -7,11 +7,11 @@ use std::{
 };
 
 use git2::{ObjectFormat, ObjectType, Oid, PackBuilder, Repository};
-use skillstack_core::{Error, Limits, Result};
+use skillstack_core::{Error, Limits, Result, backend::replace_cached};
 
 use crate::{
     failure::in_mirror,
-    mirror::{Locked, create_folder, replace_file},
+    mirror::{Locked, create_folder},
     objects::{LEFT_OUT, Objects, check_structure_size},
     scratch::{Holds, Scratch},
 };
@@ -122,7 +122,7 @@ impl<'a> Packer<'a> {
     fn add(&mut self, id: Oid, name: Option<&str>) -> Result<()> {
         match self.header(id)? {
             (size, ObjectType::Blob) if size as u64 > self.largest_blob => {
-                return replace_file(&self.left_out.join(id.to_string()), size.to_string().as_bytes());
+                return replace_cached(&self.left_out.join(id.to_string()), size.to_string().as_bytes());
             }
             (_, ObjectType::Blob) => {}
             (size, _) => check_structure_size(id, size)?,

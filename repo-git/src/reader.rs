@@ -1,13 +1,13 @@
 //! Listing, loading and reading.
 
-use std::{sync::Arc, thread};
+use std::{path::PathBuf, sync::Arc, thread};
 
 use git2::Oid;
 use skillstack_core::{
     Bytes, Error, ErrorKind, Result,
     backend::{
         Context, Entry, FileInfo, Handle, Listing, Manifest, Origin, SkillRepository, SkillWriter,
-        async_trait,
+        async_trait, spread,
     },
     tree::Source,
 };
@@ -17,8 +17,7 @@ use crate::{
     call::Call,
     fetch::{self, Packs},
     mirror::{Mark, Mirror},
-    refs::{BRANCHES, TAGS, full_id},
-    saved_listing,
+    refs::{BRANCHES, TAGS, could_be_id, full_id},
     tree::GitTree,
 };
 
@@ -117,7 +116,7 @@ impl GitRepository {
             }
             Ok(results)
         });
-        results.await.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
+        spread(results.await, count)
     }
 }
 
@@ -159,11 +158,11 @@ fn is_damaged<T>(result: &Result<T>) -> bool {
 }
 
 fn list(call: &Call, mirror: &Arc<Mirror>, last: Option<&Listing>, packs: Packs) -> Result<Option<Listing>> {
-    let file = saved_listing::file(call, mirror);
+    let file = listing_file(call, mirror);
     let handle = |commit| Handle::new(Listed { commit, _mirror: mirror.clone() });
     // The saved listing is read while the server answers.
     let (tip, saved) = thread::scope(|scope| {
-        let read = || saved_listing::read(&file, handle);
+        let read = || Listing::read_cached(&file, |saved| full_id(saved.version.as_ref()?).map(handle));
         let reading = last.is_none().then(|| thread::Builder::new().spawn_scoped(scope, read));
         (fetch::tracked(call, mirror, packs), reading.and_then(|reading| reading.ok()?.join().ok()?))
     });
@@ -188,8 +187,21 @@ fn list(call: &Call, mirror: &Arc<Mirror>, last: Option<&Listing>, packs: Packs)
             source.with_handle(handle(tip.commit)).list(last)
         })?;
     let listing = listing.with_version(version);
-    saved_listing::write(&file, &listing);
+    // A failure, as in a read-only cache, costs only time.
+    if let Err(error) = listing.write_cached(&file) {
+        tracing::debug!(%error, "cannot keep the listing of a git mirror");
+    }
     Ok(Some(listing))
+}
+
+/// Everything but the commit that could change a listing is part of the file's name.
+fn listing_file(call: &Call, mirror: &Mirror) -> PathBuf {
+    let Call { settings, cx, .. } = call;
+    let version = env!("CARGO_PKG_VERSION");
+    // Pinned commits share a file, so that moving a pin leaves none behind.
+    let reference = settings.reference.as_deref().map(|name| if could_be_id(name) { "" } else { name });
+    let key = (version, reference, &settings.subfolder, cx.is_recursive(), cx.limits());
+    mirror.file_for("listings", &format!("{key:?}"))
 }
 
 pub(crate) fn tree_of(mirror: &Mirror, commit: Oid) -> Result<GitTree> {

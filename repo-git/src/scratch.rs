@@ -7,11 +7,11 @@
 use std::{fs, path::PathBuf};
 
 use git2::{ObjectFormat, Oid, Repository, RepositoryInitOptions};
-use skillstack_core::{Error, ErrorKind, Result};
+use skillstack_core::{Error, ErrorKind, Result, backend::replace_cached};
 
 use crate::{
     failure::{in_mirror, plain},
-    mirror::{Locked, remove_folder, replace_file},
+    mirror::{Locked, remove_folder},
     packs,
 };
 
@@ -51,7 +51,7 @@ impl<'a> Scratch<'a> {
             Error::new(ErrorKind::Io, format!("the mirror failed: {}", plain(error.message())))
         })?;
 
-        let write = |name: &str, text: &str| replace_file(&folder.0.join(name), text.as_bytes());
+        let write = |name: &str, text: &str| replace_cached(&folder.0.join(name), text.as_bytes());
         if !matches!(holds, Holds::Nothing) {
             write("objects/info/alternates", "../../objects\n")?;
         }

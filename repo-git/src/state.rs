@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use skillstack_core::{
-    Error, ErrorKind, Result,
-    backend::{Key, Revision},
+    Error, ErrorKind, Result, SkillId,
+    backend::{Alphabet, Key, Revision, unescape_name},
     tree::{Kind, ROOT_KEY, Source, Tree},
 };
 
@@ -28,6 +28,14 @@ impl<'a> State<'a> {
 
     pub fn revision(&self, key: &Key) -> Result<Option<Revision>> {
         self.source.as_ref().map_or(Ok(None), |source| source.revision(key))
+    }
+
+    /// `None` if the skill at `key` cannot be loaded.
+    pub fn claimed_id(&self, key: &Key) -> Option<SkillId> {
+        let manifest = self.source.as_ref()?.manifest(key).ok()??;
+        let folder = key.as_str().rsplit('/').next().filter(|&name| name != ROOT_KEY);
+        let folder_name = unescape_name(folder.unwrap_or(self.call.settings.source_name()), Alphabet::Folder);
+        Some(SkillId::claimed_by(&manifest.skill_md, &folder_name, self.call.cx.limits()))
     }
 
     /// Where the skill really keeps a file or, for `""`, its folder.

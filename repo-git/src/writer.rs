@@ -57,6 +57,7 @@ impl SkillWriter for GitRepository {
         for key in batch.iter().map(|write| write.key.as_str()).filter(|&key| key != ROOT_KEY) {
             FilePath::new(key)?;
         }
+        Write::check_batch(&batch)?;
         if batch.is_empty() {
             return Ok(Vec::new());
         }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use skillstack_core::{Error, ErrorKind, Result};
+use skillstack_core::{
+    Error, ErrorKind, Result,
+    settings::{Options, decode},
+};
 use url::Url;
 
 use crate::{Dialect, NacosClient, NacosRegistry, NacosRepository, Release};
@@ -17,7 +19,7 @@ impl NacosRepository {
     /// The options are `namespace`, `context_path`, `timeout` (seconds), `names` (with commas
     /// between), `dialect` (`auto`, `v1` or `v3`) and `part_bytes`.
     pub fn from_url(source: &str) -> Result<Self> {
-        let mut source = Source::parse(source, "nacos")?;
+        let source = Source::parse(source, "nacos", &["dialect", "part_bytes"])?;
         if source.path.is_empty() || source.path.contains('/') {
             return Err(wrong(
                 "the path must be the group alone, as in nacos://HOST:8848/GROUP; \
@@ -25,7 +27,7 @@ impl NacosRepository {
             ));
         }
         let client = source.client()?;
-        let client = match source.take("dialect").as_deref() {
+        let client = match source.options.get("dialect") {
             None | Some("auto") => client,
             Some("v1") => client.with_dialect(Dialect::V1),
             Some("v3") => client.with_dialect(Dialect::V3),
@@ -35,11 +37,10 @@ impl NacosRepository {
         if let Some(names) = source.names()? {
             repository = repository.with_names(names);
         }
-        if let Some(bytes) = source.take("part_bytes") {
+        if let Some(bytes) = source.options.get("part_bytes") {
             let bytes = bytes.parse().map_err(|_| wrong("`part_bytes` must be a number of bytes"))?;
             repository = repository.with_part_bytes(bytes)?;
         }
-        source.finish(&["dialect", "part_bytes"])?;
         Ok(repository)
     }
 }
@@ -50,7 +51,8 @@ impl NacosRegistry {
     /// The options are `namespace`, `context_path`, `timeout` (seconds), `names` (with commas
     /// between), `version` or `label`, and `version.NAME` or `label.NAME` for one skill.
     pub fn from_url(source: &str) -> Result<Self> {
-        let mut source = Source::parse(source, "nacos-registry")?;
+        let source =
+            Source::parse(source, "nacos-registry", &["version", "label", "version.NAME", "label.NAME"])?;
         if !source.path.is_empty() {
             return Err(wrong("the registry takes no path; use #namespace=ID or #context_path=PATH"));
         }
@@ -59,42 +61,39 @@ impl NacosRegistry {
             registry = registry.with_names(names);
         }
         let mut chosen = Vec::new();
-        for (option, value) in std::mem::take(&mut source.options) {
-            let (kind, skill) = option.split_once('.').unwrap_or((&option, ""));
+        for (option, value) in source.options.iter() {
+            let (kind, skill) = option.split_once('.').unwrap_or((option, ""));
             let release = match kind {
-                "version" => Release::Version(value),
-                "label" => Release::Label(value),
-                _ => {
-                    source.options.push((option, value));
-                    continue;
-                }
+                "version" => Release::Version(value.to_owned()),
+                "label" => Release::Label(value.to_owned()),
+                _ => continue,
             };
-            if release.text().is_empty() || chosen.contains(&skill.to_owned()) {
-                return Err(wrong("give one `version` or one `label`, with a value"));
+            if chosen.contains(&skill) {
+                return Err(wrong("give one `version` or one `label`"));
             }
-            chosen.push(skill.to_owned());
+            chosen.push(skill);
             registry = match skill {
                 "" => registry.with_release(release),
                 _ => registry.with_release_of(skill, release),
             };
         }
-        source.finish(&["version", "label"])?;
         Ok(registry)
     }
 }
 
-/// A source string in pieces. Options are taken out as they are used.
+/// A source string in pieces.
 struct Source {
     url: Url,
     is_tls: bool,
     path: String,
-    options: Vec<(String, String)>,
+    options: Options,
 }
 
 impl Source {
-    fn parse(source: &str, scheme: &str) -> Result<Self> {
+    fn parse(source: &str, scheme: &str, own_options: &[&str]) -> Result<Self> {
         const ENCODE: &str = "write / ? # and % in a password as %2F %3F %23 and %25";
-        let url = Url::parse(source)
+        let (address, options) = Options::split(source, &[&SHARED_OPTIONS, own_options].concat())?;
+        let url = Url::parse(address)
             .map_err(|cause| wrong(format!("the Nacos source is not a URL ({cause}); {ENCODE}")))?;
         let is_tls = match url.scheme().strip_prefix(scheme) {
             Some("" | "+http") if url.has_host() => false,
@@ -105,32 +104,17 @@ impl Source {
                 )));
             }
         };
-        if url[url::Position::BeforePath..].contains('@') {
+        if url[url::Position::BeforePath..].contains('@') || source[address.len()..].contains('@') {
             return Err(wrong(format!("the Nacos source has an @ after its host; {ENCODE}")));
         }
         if url.query().is_some() {
             return Err(wrong("the options of a Nacos source follow #, not ?"));
         }
-        let mut options: Vec<(String, String)> = Vec::new();
-        for pair in url.fragment().unwrap_or_default().split('&').filter(|pair| !pair.is_empty()) {
-            let (option, value) =
-                pair.split_once('=').ok_or_else(|| wrong("write each option as NAME=VALUE"))?;
-            let option = decode(option)?;
-            if options.iter().any(|(earlier, _)| *earlier == option) {
-                return Err(wrong("an option of the Nacos source is given twice"));
-            }
-            options.push((option, decode(value)?));
-        }
         Ok(Self { path: decode(url.path().trim_matches('/'))?, url, is_tls, options })
     }
 
-    fn take(&mut self, option: &str) -> Option<String> {
-        let at = self.options.iter().position(|(name, _)| name == option)?;
-        Some(self.options.remove(at).1)
-    }
-
-    fn client(&mut self) -> Result<NacosClient> {
-        let context_path = self.take("context_path").unwrap_or_else(|| "nacos".to_owned());
+    fn client(&self) -> Result<NacosClient> {
+        let context_path = self.options.get("context_path").unwrap_or("nacos");
         let (scheme, port) = if self.is_tls { ("https", 443) } else { ("http", DEFAULT_PORT) };
         let (host, port) = (self.url.host_str().unwrap_or_default(), self.url.port().unwrap_or(port));
         let address = format!("{scheme}://{host}:{port}/{}", context_path.trim_matches('/'));
@@ -140,10 +124,10 @@ impl Source {
             ("", Some(_)) | (_, None) => return Err(wrong("a login needs both parts of USER:PASSWORD@")),
             (user, Some(password)) => client = client.with_login(decode(user)?, decode(password)?),
         }
-        if let Some(namespace) = self.take("namespace") {
-            client = client.with_namespace(&namespace)?;
+        if let Some(namespace) = self.options.get("namespace") {
+            client = client.with_namespace(namespace)?;
         }
-        if let Some(seconds) = self.take("timeout") {
+        if let Some(seconds) = self.options.get("timeout") {
             let timeout = (seconds.trim_end_matches('s').parse().ok())
                 .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
                 .filter(|timeout| !timeout.is_zero())
@@ -153,30 +137,12 @@ impl Source {
         Ok(client)
     }
 
-    fn names(&mut self) -> Result<Option<Vec<String>>> {
-        let Some(names) = self.take("names") else { return Ok(None) };
+    fn names(&self) -> Result<Option<Vec<String>>> {
+        let Some(names) = self.options.get("names") else { return Ok(None) };
         let names: Vec<_> =
             names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect();
         if names.is_empty() { Err(wrong("`names` must name at least one skill")) } else { Ok(Some(names)) }
     }
-
-    /// Refuses any option that was not used.
-    fn finish(self, own_options: &[&str]) -> Result<()> {
-        let Some((unknown, _)) = self.options.first() else { return Ok(()) };
-        let known = [&SHARED_OPTIONS, own_options].concat();
-        let hint = match known.iter().find(|option| strsim::jaro_winkler(option, unknown) > 0.85) {
-            Some(option) => format!("did you mean `{option}`?"),
-            None => format!("the options are {}", known.join(", ")),
-        };
-        Err(wrong(format!("the Nacos source has an unknown option; {hint}")))
-    }
-}
-
-fn decode(text: &str) -> Result<String> {
-    let decoded = percent_decode_str(text).decode_utf8();
-    Ok(decoded
-        .map_err(|_| wrong("the Nacos source has a % escape that is not UTF-8; write % as %25"))?
-        .into())
 }
 
 pub(crate) fn wrong(message: impl Into<String>) -> Error {

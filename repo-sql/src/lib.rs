@@ -16,7 +16,6 @@
 #![cfg(any(feature = "postgres", feature = "mysql", feature = "sqlite"))]
 
 mod agentscope;
-mod bulk;
 mod database;
 mod repository;
 mod store;

@@ -6,12 +6,11 @@ use skillstack_core::{
     Bytes, Error, ErrorKind, Result, SkillId,
     backend::{
         Alphabet, Changes, Context, Entry, FileInfo, Freed, Key, Listing, Manifest, Origin, Revision,
-        SkillRepository, SkillWriter, Version, Write, async_trait, escape_name,
+        SkillRepository, SkillWriter, Version, Write, async_trait, escape_name, spread,
     },
 };
 
 use crate::{
-    bulk,
     database::{Database, Dialect, Identifier, SqlPool},
     store::{Store, Tables},
 };
@@ -115,19 +114,19 @@ impl SkillRepository for SqlRepository {
     }
 
     async fn load(&self, entry: &Entry, cx: &Context) -> Result<Manifest> {
-        bulk::only(self.load_many(&[entry], cx).await)
+        self.load_many(&[entry], cx).await.swap_remove(0)
     }
 
     async fn read(&self, manifest: &Manifest, file: &FileInfo, cx: &Context) -> Result<Bytes> {
-        bulk::only(self.read_many(&[(manifest, file)], cx).await)
+        self.read_many(&[(manifest, file)], cx).await.swap_remove(0)
     }
 
     async fn load_many(&self, entries: &[&Entry], cx: &Context) -> Vec<Result<Manifest>> {
-        bulk::each(self.store.load(entries, cx.limits()).await.map_err(with_remedy), entries.len())
+        spread(self.store.load(entries, cx.limits()).await.map_err(with_remedy), entries.len())
     }
 
     async fn read_many(&self, files: &[(&Manifest, &FileInfo)], _cx: &Context) -> Vec<Result<Bytes>> {
-        bulk::each(self.store.read(files).await.map_err(with_remedy), files.len())
+        spread(self.store.read(files).await.map_err(with_remedy), files.len())
     }
 
     async fn changes(&self, _cx: &Context) -> Result<Option<Changes>> {

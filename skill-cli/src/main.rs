@@ -15,6 +15,7 @@ use failure::{Failure, Outcome};
 
 fn main() {
     let (options, command) = args::parse();
+    output::log::install();
     let mut runtime = match command {
         commands::Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),

@@ -4,6 +4,7 @@ pub mod backend;
 #[cfg(feature = "diff")]
 pub mod diff;
 pub mod folder;
+pub mod settings;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod tree;

@@ -206,6 +206,7 @@ impl Store {
     }
 
     fn write(&mut self, batch: Vec<Write>, limits: &Limits) -> Result<Vec<Option<Revision>>> {
+        Write::check_batch(&batch)?;
         let outcomes = batch.into_iter().map(|write| Ok((write.key.clone(), self.outcome(write, limits)?)));
         let outcomes: Vec<_> = outcomes.collect::<Result<_>>()?;
         let revisions = outcomes.iter().map(|(_, skill)| Some(skill.as_ref()?.revision.clone())).collect();
@@ -217,7 +218,8 @@ impl Store {
     fn outcome(&self, write: Write, limits: &Limits) -> Result<Option<Arc<Stored>>> {
         let current = self.current(&write.key);
         write.check_expectation(current.map(|skill| &skill.revision))?;
-        write.check_change(current.map_or(&[], |skill| &skill.files), limits)?;
+        let skill_md_bytes = current.map_or(0, |skill| skill.package.skill_md().len() as u64);
+        write.check_change(skill_md_bytes, current.map_or(&[], |skill| &skill.files), limits)?;
         let package = match write.change {
             Change::Replace(package) => Some(package),
             Change::PutFile(file) => current.map(|skill| skill.package.clone().with_files([file])),
@@ -275,7 +277,7 @@ impl Stored {
 
     fn version(&self) -> Version {
         let (revision, message) = (self.revision.clone(), self.message.clone());
-        Version { revision, time: Some(self.written), author: None, message }
+        Version { revision, id: None, time: Some(self.written), author: None, message }
     }
 
     fn size(&self) -> u64 {

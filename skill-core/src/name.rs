@@ -89,7 +89,7 @@ impl Alphabet {
 pub fn escape_name(name: &str, alphabet: Alphabet) -> String {
     // With both ends escaped, a name matches none of the patterns that discovery or Windows reserve.
     let reserved = alphabet != Alphabet::Ascii
-        && (path::is_junk(name) || path::is_windows_device(name) || path::is_skill_md(name));
+        && (path::is_skipped(name) || path::is_windows_device(name) || path::is_skill_md(name));
     let mut escaped = String::with_capacity(name.len());
     for (at, character) in name.char_indices() {
         let at_edge = at == 0 || at + character.len_utf8() == name.len();

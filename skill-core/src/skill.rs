@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::{
     Candidate, Digest, Error, ErrorKind, File, FrontMatter, Package, Result, SkillId,
     backend::{FileInfo, Revision},
-    content::{FileRef, Loaded, SKILLS_PER_CALL, Source, batches, hashing},
+    content::{FileRef, Loaded, SKILLS_PER_CALL, Source, batches, hashing, missing},
     folder,
     path::is_skill_md,
 };
@@ -152,12 +152,16 @@ impl Skill {
 
     /// [`digest`](Self::digest) for many skills, in bulk, with one result for each, in order.
     pub async fn digests(skills: &[Self]) -> Vec<Result<Digest>> {
+        let known: Vec<Option<Digest>> =
+            skills.iter().map(|it| it.loaded.derived.digest.get().copied()).collect();
+        let unknown: Vec<Self> = missing(&known).into_iter().map(|at| skills[at].clone()).collect();
         let digest = |(skill, sums): (&Self, Result<Vec<Digest>>)| {
             let files =
                 skill.files().iter().zip(sums?).map(|(file, sum)| (file.path.as_str(), file.executable, sum));
             Ok(*skill.loaded.derived.digest.get_or_init(|| Digest::of_skill(skill.skill_md(), files)))
         };
-        skills.iter().zip(Self::file_digests(skills).await).map(digest).collect()
+        let mut computed = unknown.iter().zip(Self::file_digests(&unknown).await).map(digest);
+        known.into_iter().filter_map(|digest| digest.map(Ok).or_else(|| computed.next())).collect()
     }
 
     /// Loads skills in bulk and hashes them, with only a batch in memory at a time. Gives what `keep`

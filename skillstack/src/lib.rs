@@ -43,7 +43,6 @@ mod config;
 mod lock;
 mod source;
 mod stored;
-mod suggest;
 mod toml_file;
 
 pub use config::{Config, LayerConfig};

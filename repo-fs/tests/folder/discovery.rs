@@ -139,6 +139,17 @@ async fn files_that_stow_linked_one_by_one_are_followed() {
 }
 
 #[tokio::test]
+async fn a_skill_md_that_links_to_a_loose_file_opens_no_folder_beside_that() {
+    let it = Scratch::new();
+    it.file("../home/notes.md", "---\ndescription: Notes.\n---\n").file("../home/more.md", "");
+    it.file("../home/keys/id", "KEY").link("pdf/SKILL.md", "../../home/notes.md");
+    for (name, target) in [("more.md", "more.md"), ("keys", "keys"), ("id", "keys/id"), ("all", "")] {
+        it.link(&format!("pdf/{name}"), format!("../../home/{target}"));
+    }
+    assert_eq!(it.files("pdf").await, ["more.md"]);
+}
+
+#[tokio::test]
 async fn pipes_are_reported_and_never_opened() {
     let it = Scratch::new();
     it.skill("pdf", "One.").file("piped/notes.md", "");

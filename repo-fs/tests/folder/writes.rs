@@ -35,6 +35,22 @@ async fn an_edit_and_its_undoing_go_through_the_link_and_touch_nothing_else() {
 }
 
 #[tokio::test]
+async fn undoing_an_edit_beside_a_file_over_the_limit_is_an_edit_too() {
+    let it = Scratch::new();
+    it.skill("pdf", "One.").file("pdf/.env", "KEY").file("pdf/large", &"a".repeat(11 << 20));
+    it.change("pdf", put("notes.md", "new")).await.unwrap();
+    it.undo("pdf").await;
+    assert!(it.path("pdf/.env").exists() && !it.path("pdf/notes.md").exists());
+}
+
+#[tokio::test]
+async fn one_batch_cannot_create_two_spellings_of_a_name() {
+    let it = Scratch::new();
+    let batch = ["pdf", "PDF"].map(|key| Write::new(Key::new(key), Expect::Absent, replace("New.")));
+    assert_eq!(it.repository.write(batch.into(), &it.cx).await.unwrap_err().kind(), ErrorKind::Conflict);
+}
+
+#[tokio::test]
 async fn no_write_goes_through_a_link_that_reading_would_not_follow() {
     let it = Scratch::new();
     it.skill("pdf", "One.").file("../home/profile", "mine");

@@ -73,8 +73,7 @@ impl NacosRepository {
     /// Lets a skill that is about to be removed be found by its name, whatever its key is.
     pub(super) async fn mark_name(&self, key: &Key, old: &Config, copy: &str, limits: &Limits) -> Result<()> {
         let Some(entry) = entry(key.as_str(), old, limits) else { return Ok(()) };
-        let plain =
-            plain_key(&entry.id().cloned().unwrap_or_else(|| SkillId::new(&entry.place().folder_name)));
+        let plain = plain_key(&entry.claimed_id());
         if plain == key.as_str() { Ok(()) } else { self.put_link(&alias_id(&plain), copy).await }
     }
 
@@ -144,7 +143,12 @@ impl NacosRepository {
         Ok(None)
     }
 
-    pub(super) async fn versions(&self, key: &Key, current: Option<&Config>) -> Result<Vec<Version>> {
+    pub(super) async fn versions(
+        &self,
+        key: &Key,
+        current: Option<&Config>,
+        limits: &Limits,
+    ) -> Result<Vec<Version>> {
         let mut versions = Vec::new();
         let mut seen: HashSet<_> = current.iter().map(|config| config.md5.clone()).collect();
         self.walk(key, current, |id, head| {
@@ -152,6 +156,7 @@ impl NacosRepository {
                 let time = PartId::parse(id).map(|id| id.time);
                 versions.push(Version {
                     revision: Revision::new(&head.md5),
+                    id: entry(key.as_str(), head, limits).map(|entry| entry.claimed_id()),
                     time,
                     author: None,
                     message: None,

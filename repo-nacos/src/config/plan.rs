@@ -55,7 +55,7 @@ impl NacosRepository {
                 return Ok(Some(Plan { generation, parts: Vec::new(), head }));
             }
             Change::Replace(package) => {
-                write.check_change(&[], cx.limits())?;
+                write.check_change(0, &[], cx.limits())?;
                 Target { package: package.clone(), kept: None }
             }
             Change::Restore(revision) => self.restored(&key, revision, current, cx).await?,
@@ -101,14 +101,15 @@ impl NacosRepository {
         };
         let index = head.line.files.as_ref();
         let manifest = self.manifest_with(&write.key, "", Bytes::new(), index, cx).await?;
-        write.check_change(&manifest.files, cx.limits())?;
         let folder = folder_name(&write.key, head);
         if let Some(file) = put.as_ref().filter(|file| file.path.as_str() == SKILL_MD) {
+            write.check_change(0, &manifest.files, cx.limits())?;
             return Ok(Target { package: Package::new(folder, file.bytes.clone()), kept: index.cloned() });
         }
+        let skill_md = self.skill_md(head, cx).await?;
+        write.check_change(skill_md.len() as u64, &manifest.files, cx.limits())?;
         let others = self.files_of(&manifest, path, cx).await?;
-        let package =
-            Package::new(folder, self.skill_md(head, cx).await?).with_files(others.into_iter().chain(put));
+        let package = Package::new(folder, skill_md).with_files(others.into_iter().chain(put));
         Ok(Target { package, kept: None })
     }
 

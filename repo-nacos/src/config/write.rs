@@ -39,15 +39,13 @@ impl SkillWriter for NacosRepository {
     }
 
     async fn write(&self, batch: Vec<Write>, cx: &Context) -> Result<Vec<Option<Revision>>> {
+        Write::check_batch(&batch)?;
         let ids = batch.iter().map(|write| checked_id(&write.key)).collect::<Result<Vec<_>>>()?;
         let (client, group) = (&self.heads.client, &self.heads.name);
         let names: BTreeSet<_> = ids
             .iter()
             .map(|id| format!("{} {} {group} {id}", client.address(), client.namespace()))
             .collect();
-        if names.len() < ids.len() {
-            return Err(Error::new(ErrorKind::Invalid, "a batch may write each skill only once"));
-        }
         let _guards = lock_all(names).await;
 
         let current = self.heads_now(ids.iter().map(String::as_str).collect()).await?;
@@ -81,8 +79,8 @@ impl SkillWriter for NacosRepository {
         Ok(steps().map(revision).collect())
     }
 
-    async fn history(&self, key: &Key, _cx: &Context) -> Result<Vec<Version>> {
-        self.versions(key, self.heads.stored(&checked_id(key)?).await?.as_ref()).await
+    async fn history(&self, key: &Key, cx: &Context) -> Result<Vec<Version>> {
+        self.versions(key, self.heads.stored(&checked_id(key)?).await?.as_ref(), cx.limits()).await
     }
 
     async fn former_key(&self, name: &str, _cx: &Context) -> Result<Key> {

@@ -5,7 +5,7 @@ use reqwest::StatusCode;
 use skillstack_core::{
     Error, ErrorKind, Result,
     backend::{Context, FileInfo, Limit, Manifest, Stamp},
-    tree::{self, ROOT_KEY, Source},
+    tree::{self, ROOT_KEY},
     zip::Zip,
 };
 
@@ -58,13 +58,13 @@ pub(super) struct Archive {
 
 impl Archive {
     fn open(bytes: Bytes, name: &str, edition: Edition, cx: &Context) -> Result<Self> {
-        let zip = Zip::new(bytes)?;
-        let source = Source::new(zip.clone(), "", name, &cx.clone().with_recursive(false))?;
-        let listing = source.list(None)?;
+        let (size, zip) = (bytes.len(), Zip::new(bytes)?);
+        let listing = zip.list(name, &cx.clone().with_recursive(false))?;
         let entry = listing.get(ROOT_KEY).or(listing.get(name)).or(listing.entries().first());
-        let manifest = entry.map(|entry| source.manifest(entry.key())).transpose()?.flatten();
-        let manifest =
+        let manifest = entry.map(|entry| zip.manifest(entry.key(), name, cx)).transpose()?.flatten();
+        let mut manifest =
             manifest.ok_or_else(|| Error::new(ErrorKind::Damaged, "the skill's zip has no SKILL.md"))?;
+        manifest.handle_bytes = size;
         Ok(Self { zip, edition: Edition { content: manifest.revision.to_string(), ..edition }, manifest })
     }
 

@@ -9,13 +9,10 @@ use queries::Tables;
 use skill::{Resource, Resources, Skill};
 use skillstack_core::{
     Bytes, Error, ErrorKind, Limits, Result,
-    backend::{Context, Entry, FileInfo, Listing, Manifest, Origin, SkillRepository, async_trait},
+    backend::{Context, Entry, FileInfo, Listing, Manifest, Origin, SkillRepository, async_trait, spread},
 };
 
-use crate::{
-    bulk,
-    database::{Database, Dialect, Identifier, SqlPool},
-};
+use crate::database::{Database, Dialect, Identifier, SqlPool};
 
 /// Skills in the Postgres or MySQL tables of AgentScope Java, with or without the column
 /// `metadata_json`. It never writes, and puts SKILL.md together from the columns.
@@ -154,19 +151,19 @@ impl SkillRepository for AgentScopeRepository {
     }
 
     async fn load(&self, entry: &Entry, cx: &Context) -> Result<Manifest> {
-        bulk::only(self.load_many(&[entry], cx).await)
+        self.load_many(&[entry], cx).await.swap_remove(0)
     }
 
     async fn read(&self, manifest: &Manifest, file: &FileInfo, cx: &Context) -> Result<Bytes> {
-        bulk::only(self.read_many(&[(manifest, file)], cx).await)
+        self.read_many(&[(manifest, file)], cx).await.swap_remove(0)
     }
 
     async fn load_many(&self, entries: &[&Entry], cx: &Context) -> Vec<Result<Manifest>> {
-        bulk::each(self.load_all(entries, cx.limits()).await, entries.len())
+        spread(self.load_all(entries, cx.limits()).await, entries.len())
     }
 
     async fn read_many(&self, files: &[(&Manifest, &FileInfo)], _cx: &Context) -> Vec<Result<Bytes>> {
-        bulk::each(self.read_all(files).await, files.len())
+        spread(self.read_all(files).await, files.len())
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use skillstack_core::{
     Limits, Result, SkillId,
-    backend::{Entry, Freed, Key, Place, Stamp, Version},
+    backend::{Freed, Key, Version},
 };
 
 use super::{LONGEST_KEY, RevisionId, Store, Tables, bounded, load::Stored, milliseconds, schema::Lock};
@@ -30,6 +30,7 @@ impl Store {
         let rows = self.database.connect().await?.fetch(statement).await?;
         let version = |row: &Row| Version {
             revision: RevisionId(row.int(0).unwrap_or(0)).into(),
+            id: None,
             time: SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(row.amount(1))),
             author: None,
             message: row.text(2).filter(|message| !message.is_empty()),
@@ -104,8 +105,5 @@ impl Store {
 }
 
 fn id_of(skill: &Stored, limits: &Limits) -> SkillId {
-    let (key, folder_name) = (skill.key.clone(), skill.folder_name.clone());
-    let place = Place { key, path: String::new(), folder_name, stamp: Stamp::Whole(String::new()) };
-    let entry = Entry::parse(place, skill.skill_md.as_deref().unwrap_or_default(), 0, limits);
-    entry.id().cloned().unwrap_or_else(|| SkillId::new(&skill.folder_name))
+    SkillId::claimed_by(skill.skill_md.as_deref().unwrap_or_default(), &skill.folder_name, limits)
 }

@@ -69,7 +69,9 @@ impl Prepared {
         write.check_expectation(current.map(Revision::from).as_ref())?;
         let base = self.base(current).and_then(|id| bases.get(&id)).filter(|base| base.key == write.key);
         let mut files = base.map_or(Ok(Vec::new()), |base| base.files.clone())?;
-        write.check_change(&files, limits)?;
+        let skill_md_bytes =
+            base.and_then(|base| base.skill_md.as_ref().ok()).map_or(0, |it| it.len() as u64);
+        write.check_change(skill_md_bytes, &files, limits)?;
         let (folder_name, skill_md) = match (&write.change, base) {
             (Change::Remove, _) => return Ok(None),
             (Change::Replace(package), _) => (package.folder_name(), package.skill_md().clone()),

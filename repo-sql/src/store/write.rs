@@ -1,7 +1,7 @@
 //! Writing: a whole batch in one transaction.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     time::SystemTime,
 };
 
@@ -253,18 +253,11 @@ fn revisions<'a, 'b>(steps: &'a [Step<'b>]) -> impl Iterator<Item = (&'a Step<'b
 }
 
 fn check_keys(batch: &[Write]) -> Result<()> {
-    let mut seen = HashSet::new();
-    for key in batch.iter().map(|write| write.key.as_str()) {
-        let fault = if !(1..=LONGEST_KEY).contains(&key.len()) {
-            format!("a skill's key must be 1 to {LONGEST_KEY} bytes long")
-        } else if !seen.insert(key) {
-            "one batch writes this skill twice".to_owned()
-        } else {
-            continue;
-        };
-        return Err(Error::new(ErrorKind::Invalid, fault).at_path(key));
+    if let Some(write) = batch.iter().find(|write| !(1..=LONGEST_KEY).contains(&write.key.as_str().len())) {
+        let message = format!("a skill's key must be 1 to {LONGEST_KEY} bytes long");
+        return Err(Error::new(ErrorKind::Invalid, message).at_path(write.key.as_str()));
     }
-    Ok(())
+    Write::check_batch(batch)
 }
 
 /// MySQL hangs up on a statement that is too long, often before its reason can be read.

@@ -1,8 +1,6 @@
 //! `list`.
 
-use serde_json::{Value, json};
-use skillstack::Error;
-use skillstack_server::json::{Problem, SkillList};
+use skillstack_server::json::SkillList;
 
 use crate::{
     Outcome,
@@ -16,10 +14,6 @@ pub struct List {
     /// Read this layer alone
     #[arg(long, value_name = "LAYER")]
     from: Option<String>,
-}
-
-pub fn problem_json(problem: Error) -> Value {
-    json!(Problem::from(problem))
 }
 
 impl List {

@@ -2,18 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
-use skillstack::{
-    Event, Events,
-    agent::{ActivationOptions, Catalog, Tools},
-};
+use skillstack::agent::{ActivationOptions, Catalog, Tools};
 use skillstack_server::mcp::McpServer;
 
-use crate::{
-    Failure, Outcome,
-    args::Options,
-    layers::{self, Layers},
-    output,
-};
+use crate::{Failure, Outcome, args::Options, layers, output};
 
 #[derive(clap::Args)]
 pub struct Mcp {
@@ -27,9 +19,7 @@ pub struct Mcp {
 
 impl Mcp {
     pub async fn run(self, options: &Options) -> Outcome {
-        let stack = Layers::find(options, &[])?.open_live().await?;
-        tokio::spawn(report_faults(stack.events()));
-        layers::report_problems(&stack.snapshot());
+        let stack = layers::open_for_serving(options).await?;
         if io::stdin().is_terminal() {
             output::note("this command is for an MCP client to start, and speaks JSON-RPC; Ctrl-C stops");
         }
@@ -40,18 +30,5 @@ impl Mcp {
             .activation(activation)
             .on_warning(|warning| output::warn(warning));
         server.serve_stdio().await.map_err(Failure::new)
-    }
-}
-
-async fn report_faults(mut events: Events) {
-    while let Some(event) = events.recv().await {
-        match event {
-            Event::Problem(problem) => output::note(format_args!("problem: {problem}")),
-            Event::LayerStale { layer, error } => {
-                output::warn(format_args!("layer {layer} is stale: {}", error.message()));
-            }
-            Event::LayerRecovered { layer } => output::note(format_args!("layer {layer} answers again")),
-            _ => {}
-        }
     }
 }

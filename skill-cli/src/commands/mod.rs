@@ -1,4 +1,4 @@
-//! The commands. Each is a struct of its arguments with a `run` method, and owns its JSON.
+//! The commands. Each is a struct of its arguments with a `run` method.
 
 mod catalog;
 mod copy;

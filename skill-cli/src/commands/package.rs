@@ -115,6 +115,7 @@ fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     match path.metadata() {
         Ok(found) if found.is_file() => replace_file(&path.canonicalize()?, bytes),
         Ok(_) => std::fs::write(path, bytes),
+        Err(_) if path.is_symlink() => std::fs::write(path, bytes),
         Err(_) => replace_file(path, bytes),
     }
 }

@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use crate::{
     Failure, Outcome,
     args::Options,
-    layers::{self, Layers},
+    layers,
     output::{self, text::count},
 };
 
@@ -55,8 +55,7 @@ impl Serve {
 
         // Before the stack opens, because that registers counters.
         let metrics = record_metrics()?;
-        let stack = Layers::find(options, &[])?.open_live().await?;
-        layers::report_problems(&stack.snapshot());
+        let stack = layers::open_for_serving(options).await?;
         let skills = count(stack.snapshot().len(), "skill");
         let mcp = McpServer::new(stack.clone()).on_warning(|warning| output::warn(warning));
         let mut server =

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use skillstack::sync::{self, Action, Obstacle, Plan, Step};
+use skillstack_server::json::Problem;
 
-use super::list::problem_json;
 use crate::{
     Failure, Outcome,
     args::Options,
@@ -62,6 +62,11 @@ impl Sync {
     }
 
     async fn plan(&self, options: &Options) -> Outcome<Plan> {
+        if self.targets.iter().any(|target| target.to_string_lossy().contains("://")) {
+            return Err(Failure::usage(
+                "sync writes to folders; to publish to a server, use `copy --all --to`",
+            ));
+        }
         let mut layers = Layers::find(options, &[])?;
         if layers.is_default {
             defaults::narrow_for_sync(&mut layers.config.layers, &self.targets)?;
@@ -91,7 +96,7 @@ impl Sync {
     fn print(&self, plan: &Plan, options: &Options) -> Outcome {
         if options.json {
             let skills: Vec<Value> = plan.steps().map(to_json).collect();
-            let problems: Vec<Value> = plan.problems().iter().cloned().map(problem_json).collect();
+            let problems: Vec<Problem> = plan.problems().iter().cloned().map(Problem::from).collect();
             return output::json(
                 &json!({ "changed": !plan.is_current(), "skills": skills, "problems": problems }),
             );

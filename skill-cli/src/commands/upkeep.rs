@@ -6,8 +6,8 @@ use bytesize::ByteSize;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use skillstack::{LayerHandle, LayerState};
+use skillstack_server::json::Problem;
 
-use super::list::problem_json;
 use crate::{
     Failure, Outcome,
     args::Options,
@@ -82,7 +82,7 @@ impl Fetch {
         if options.json {
             let layers: Vec<Value> =
                 fetched.iter().map(|(name, skills)| json!({ "name": name, "skills": skills })).collect();
-            let problems: Vec<Value> = failures.iter().cloned().map(problem_json).collect();
+            let problems: Vec<Problem> = failures.iter().cloned().map(Problem::from).collect();
             output::json(&json!({ "layers": layers, "problems": problems }))?;
         } else if fresh.is_empty() && down.is_empty() {
             output::note("there is no remote layer to fetch");

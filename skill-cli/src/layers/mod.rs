@@ -8,7 +8,8 @@ pub mod trust;
 use std::env;
 
 use skillstack::{
-    Config, LayerConfig, LayerHandle, Lock, SkillStack, Snapshot, StackBuilder, backend::SkillRepository,
+    Config, Event, Events, LayerConfig, LayerHandle, Lock, SkillStack, Snapshot, StackBuilder,
+    backend::SkillRepository,
 };
 
 use crate::{
@@ -168,6 +169,27 @@ pub async fn open_with(opening: impl Future<Output = skillstack::Result<SkillSta
 /// Reports each SKILL.md that did not load.
 pub fn report_problems(skills: &Snapshot) {
     skills.problems().for_each(|problem| output::note(format_args!("problem: {problem}")));
+}
+
+/// Opens a live stack, and reports its problems and outages for as long as it runs.
+pub async fn open_for_serving(options: &Options) -> Outcome<SkillStack> {
+    let stack = Layers::find(options, &[])?.open_live().await?;
+    tokio::spawn(report_faults(stack.events()));
+    report_problems(&stack.snapshot());
+    Ok(stack)
+}
+
+async fn report_faults(mut events: Events) {
+    while let Some(event) = events.recv().await {
+        match event {
+            Event::Problem(problem) => output::note(format_args!("problem: {problem}")),
+            Event::LayerStale { layer, error } => {
+                output::warn(format_args!("layer {layer} is stale: {}", error.message()));
+            }
+            Event::LayerRecovered { layer } => output::note(format_args!("layer {layer} answers again")),
+            _ => {}
+        }
+    }
 }
 
 /// For a command that acts on a whole stack: fails unless each layer is fresh, or `--offline` is given.

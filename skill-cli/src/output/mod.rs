@@ -3,6 +3,7 @@
 //! Text from skills, paths and servers passes through [`text`] on its way out. Only [`bytes`] is exact.
 
 mod json;
+pub mod log;
 mod passwords;
 pub mod progress;
 mod table;

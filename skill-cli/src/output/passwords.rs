@@ -14,8 +14,10 @@ pub fn hide_passwords(message: String) -> String {
 
 /// Each piece of the argument that holds a secret, and what to show for it.
 fn masks(argument: &str) -> Vec<(String, String)> {
-    let parameter_at = SECRET_PARAMETERS.iter().filter_map(|name| Some((argument.find(name)?, *name))).min();
-    let parameters = parameter_at.map(|(at, name)| (argument[at..].to_owned(), format!("{name}…")));
+    let lower = argument.to_ascii_lowercase();
+    let parameter_at = SECRET_PARAMETERS.iter().filter_map(|name| Some((lower.find(name)?, *name))).min();
+    let parameters = parameter_at
+        .map(|(at, name)| (argument[at..].to_owned(), format!("{}…", &argument[at..at + name.len()])));
     // From the `/` or `:` before the login.
     let start = match (argument.find("://"), argument.split_once(':')) {
         (Some(at), _) => Some(at + 2),

@@ -119,3 +119,15 @@ fn what_init_writes_works_at_once() {
     assert_eq!(layers(&user, ""), "workspace builtin");
     assert_eq!(user.json("new pdf")["layer"], "workspace");
 }
+
+#[test]
+fn a_password_in_a_mistyped_source_is_not_shown() {
+    let user = User::new();
+    user.skill("a/pdf", "A skill.");
+    assert!(!user.exits(1, "-s a show Server=localhost;Password=MARK7").stderr.contains("MARK7"));
+    for source in ["postgres:/localhost/db?password=MARK7", "sqlite:a.db?key=MARK7"] {
+        user.write("skillstack.toml", format!("[[layer]]\nsource = '{source}'"));
+        let output = user.command("trust").output().unwrap();
+        assert!(!String::from_utf8([output.stdout, output.stderr].concat()).unwrap().contains("MARK7"));
+    }
+}

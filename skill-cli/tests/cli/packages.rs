@@ -109,3 +109,13 @@ fn diff_shows_the_winner_against_each_skill_that_it_hides() {
     let broken = user.run("-s a -s b diff pdf");
     assert!(broken.stdout.contains("-description: Theirs.") && broken.stderr.contains("only SKILL.md"));
 }
+
+#[cfg(unix)]
+#[test]
+fn an_export_goes_through_a_link_to_a_new_file() {
+    let user = User::new();
+    user.skill("a/pdf", "A skill.");
+    std::os::unix::fs::symlink("real.zip", user.folder.join("link.zip")).unwrap();
+    user.run("-s a export pdf -o link.zip");
+    assert!(user.folder.join("link.zip").is_symlink() && user.folder.join("real.zip").is_file());
+}

@@ -134,3 +134,29 @@ async fn replicas_on_postgres_see_each_other_and_outlive_each_other() {
     assert_eq!(b.text("api/skills/pdf/files/SKILL.md").await, skill_md("Alone."));
     assert_eq!(b.text("readyz").await, "ok\n");
 }
+
+#[tokio::test]
+async fn a_trial_gives_the_catalog_that_the_command_prints() {
+    let user = User::new();
+    for number in 0..300 {
+        let topic = if number % 6 == 0 { "Glazes pots." } else { "Sorts mail." };
+        user.skill(&format!("skills/s{number}"), &format!("{topic}{}", " And more.".repeat(60)));
+    }
+    let server = Server::start(&user, "");
+    let trial = server.request(Method::POST, "api/try").json(&serde_json::json!({ "request": "glazes" }));
+    let outcome: Value = trial.send().await.unwrap().json().await.unwrap();
+    assert_eq!(outcome["results"].as_array().unwrap().len(), 10);
+    assert_eq!(outcome["catalog"], user.json("catalog --query glazes")["catalog"]);
+}
+
+#[test]
+fn a_layer_that_turns_stale_is_reported() {
+    let user = User::new();
+    user.skill("a/pdf", "A skill.");
+    let mut command = user.command("-s a serve --listen 0");
+    let mut server = Running(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
+    let mut lines = BufReader::new(server.0.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.next().unwrap().starts_with("serving"));
+    std::fs::rename(user.folder.join("a"), user.folder.join("away")).unwrap();
+    assert!(lines.next().unwrap().starts_with("warning: layer a is stale"));
+}

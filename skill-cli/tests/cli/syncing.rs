@@ -255,3 +255,32 @@ fn a_run_that_is_killed_leaves_whole_skills_and_needs_no_force() {
     user.run("-s b sync out");
     user.run("-s b sync out --check");
 }
+
+#[cfg(unix)]
+#[test]
+fn an_original_whose_name_is_lost_keeps_its_copy() {
+    let (user, long) = (User::new(), format!("Meeting {}", "会".repeat(80)));
+    let skill_md = |name: &str| format!("---\nname: {name}\ndescription: A skill.\n---\n");
+    for (folder, name) in
+        [("a/pdf-tools", "pdf"), ("a/long", &long), ("away/linked", "far"), ("a/old", "old")]
+    {
+        user.write(&format!("{folder}/SKILL.md"), skill_md(name));
+    }
+    std::os::unix::fs::symlink("../away", user.folder.join("a/group")).unwrap();
+    assert_eq!(sync(&user, "-s a sync out").len(), 4);
+
+    user.write("a/pdf-tools/SKILL.md", format!("<<<<<<< HEAD\n{}", skill_md("pdf")));
+    user.write("a/long/SKILL.md", format!("---\nname: {long}\n---\n"));
+    for gone in ["away", "a/old"] {
+        fs::remove_dir_all(user.folder.join(gone)).unwrap();
+    }
+    assert_eq!(sync(&user, "-s a sync out"), ["remove old"]);
+    fs::remove_dir_all(user.folder.join("a/pdf-tools")).unwrap();
+    assert_eq!(sync(&user, "-s a sync out"), ["remove pdf"]);
+}
+
+#[test]
+fn a_url_is_no_target() {
+    let printed = User::new().exits(2, "sync postgres://me:MARK7@localhost/db");
+    assert!(printed.stderr.contains("copy --all") && !printed.stderr.contains("MARK7"));
+}

@@ -112,3 +112,37 @@ fn force_is_not_suggested_where_it_would_not_help() {
     let stderr = user.exits(1, "-s a -s b copy tools --to b").stderr;
     assert!(stderr.contains("at this path") && !stderr.contains("--force"), "{stderr}");
 }
+
+/// Layers that can hold a skill in a folder of another name.
+fn with_pdf_in_tools(user: &User) -> Vec<&'static str> {
+    user.write("folder/tools/SKILL.md", "---\nname: pdf\ndescription: Fills forms.\n---\n");
+    #[cfg(feature = "git")]
+    user.commit(&user.folder.join("folder"), "team.git");
+    if cfg!(feature = "git") { vec!["folder", "git+team.git"] } else { vec!["folder"] }
+}
+
+#[test]
+fn a_restore_by_name_neither_replaces_nor_brings_back_another_skill() {
+    let user = User::new();
+    user.skill("new/tools", "Is called tools.");
+    for source in with_pdf_in_tools(&user) {
+        let run = |line: &str| user.run(&format!("-s l={source} {line}"));
+        run("remove pdf --from l");
+        run("import new --to l");
+        user.fails(&format!("-s l={source} restore pdf --from l"), "another skill now lies where it did");
+        run("remove tools --from l");
+        run("restore pdf --from l");
+        assert_eq!(column(&user.json(&format!("-s l={source} list"))["skills"], "name"), ["pdf"]);
+        // What is current is no earlier version.
+        let versions = user.json(&format!("-s l={source} history pdf --from l"))["versions"].clone();
+        assert_eq!(versions.as_array().unwrap().len(), if source == "folder" { 2 } else { 1 }, "{source}");
+    }
+}
+
+#[test]
+fn a_skill_that_is_named_like_the_state_of_a_volume_is_listed() {
+    let user = User::new();
+    user.write("new/one/SKILL.md", "---\nname: ..data\ndescription: Odd.\n---\n");
+    user.run("-s l import new --to l");
+    assert_eq!(column(&user.json("-s l list")["skills"], "name"), ["..data"]);
+}

@@ -1,11 +1,12 @@
 //! What a backend lists: one entry for each SKILL.md.
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{any::Any, fmt, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, FrontMatter, Limit, Limits, SkillId,
+    Error, ErrorKind, FrontMatter, Limit, Limits, Result, SkillId,
+    disk_cache::{read_checked, write_checked},
     format::{Unloadable, read_front_matter},
 };
 
@@ -149,9 +150,24 @@ impl Entry {
         self.id.as_ref()
     }
 
+    /// The id of the skill's name if that was readable, and else that of its folder's.
+    pub fn claimed_id(&self) -> SkillId {
+        self.id.clone().unwrap_or_else(|| SkillId::new(&self.place.folder_name))
+    }
+
     /// What the backend attached.
     pub fn handle(&self) -> &Handle {
         &self.handle
+    }
+}
+
+impl SkillId {
+    /// The id that a SKILL.md claims, whether or not it loads: [`Entry::claimed_id`] without an entry.
+    pub fn claimed_by(skill_md: &[u8], folder_name: &str, limits: &Limits) -> Self {
+        match read_front_matter(skill_md, Some(folder_name), limits) {
+            Ok(front_matter) => Self::new(front_matter.name()),
+            Err(Unloadable { name, .. }) => Self::new(name.as_deref().unwrap_or(folder_name)),
+        }
     }
 }
 
@@ -188,6 +204,22 @@ impl Listing {
     #[must_use]
     pub fn with_version(self, version: impl Into<String>) -> Self {
         Self { version: Some(version.into()), ..self }
+    }
+
+    /// Keeps the listing in a file of a [mirror](super::Context::cache_folder), so that a later process
+    /// need not parse anything. This call blocks.
+    pub fn write_cached(&self, path: &Path) -> Result<()> {
+        let json = serde_json::to_vec(self).map_err(|cause| Error::new(ErrorKind::Io, cause.to_string()))?;
+        write_checked(path, &json)
+    }
+
+    /// Reads such a file, unless it is missing or damaged. `handle` gives the one for all entries, or
+    /// refuses the listing. This call blocks.
+    pub fn read_cached(path: &Path, handle: impl FnOnce(&Self) -> Option<Handle>) -> Option<Self> {
+        let mut listing: Self = serde_json::from_str(str::from_utf8(&read_checked(path)?).ok()?).ok()?;
+        let handle = handle(&listing)?;
+        listing.entries.iter_mut().filter_map(Arc::get_mut).for_each(|entry| entry.handle = handle.clone());
+        Some(listing)
     }
 
     /// The entries, sorted by key.

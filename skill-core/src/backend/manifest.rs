@@ -68,6 +68,8 @@ pub struct Manifest {
     pub folder: Option<PathBuf>,
     /// What `read` will need. `read` is only ever given a manifest that `load` made, handle and all.
     pub handle: Handle,
+    /// The bytes that the handle alone keeps in memory, such as a download. They count towards the cache.
+    pub handle_bytes: usize,
 }
 
 impl Manifest {
@@ -75,7 +77,7 @@ impl Manifest {
     pub fn new(key: Key, revision: Revision, skill_md: impl Into<Bytes>, mut files: Vec<FileInfo>) -> Self {
         files.sort_by(|a, b| a.path.cmp(&b.path));
         let (skill_md, handle) = (skill_md.into(), Handle::default());
-        Self { key, revision, skill_md, files, warnings: Vec::new(), folder: None, handle }
+        Self { key, revision, skill_md, files, warnings: Vec::new(), folder: None, handle, handle_bytes: 0 }
     }
 
     /// Attaches what `read` will need.

@@ -16,12 +16,12 @@ pub use context::{Context, Progress};
 pub use listing::{Entry, Handle, Key, Listing, Place, Stamp};
 pub use manifest::{FileInfo, Manifest, Revision};
 pub use origin::{Locality, Origin};
-pub use repository::{Changes, SkillRepository};
+pub use repository::{Changes, SkillRepository, spread};
 pub use retry::retry;
 pub use write::{Change, Expect, Freed, SkillWriter, Version, Write};
 
 pub use crate::{
-    disk_cache::Lease,
+    disk_cache::{Lease, replace_cached},
     format::listing_prefix,
     limits::Limit,
     name::{Alphabet, escape_name, unescape_name},

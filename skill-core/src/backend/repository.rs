@@ -66,3 +66,8 @@ pub trait SkillRepository: Debug + Send + Sync + 'static {
         None
     }
 }
+
+/// One result for each of the `count` items of a bulk call: a call that failed as a whole fails them all.
+pub fn spread<T>(results: Result<Vec<Result<T>>>, count: usize) -> Vec<Result<T>> {
+    results.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
+}

@@ -1,4 +1,4 @@
-//! The one policy for trying a call again.
+//! The one policy for trying a failed call again.
 
 use std::time::Duration;
 

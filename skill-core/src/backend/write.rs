@@ -1,6 +1,7 @@
 //! Conditional writes, and the history that undoes them.
 
 use std::{
+    collections::HashSet,
     ops::AddAssign,
     time::{Duration, SystemTime},
 };
@@ -8,7 +9,9 @@ use std::{
 use async_trait::async_trait;
 
 use super::{Context, FileInfo, Key, Revision};
-use crate::{Error, ErrorKind, File, FilePath, Limit, Limits, Package, Result, path::check_distinct};
+use crate::{
+    Error, ErrorKind, File, FilePath, Limit, Limits, Package, Result, SkillId, path::check_distinct,
+};
 
 /// What a write expects to find. Anything else is a conflict.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,6 +70,15 @@ impl Write {
         Self { message: Some(message.into()), ..self }
     }
 
+    /// Refuses a batch that writes to one key twice.
+    pub fn check_batch(batch: &[Self]) -> Result<()> {
+        let mut keys = HashSet::new();
+        let twice = |write: &Self| {
+            Error::new(ErrorKind::Invalid, "the batch writes here twice").at_path(write.key.as_str())
+        };
+        batch.iter().find(|write| !keys.insert(&write.key)).map(twice).map_or(Ok(()), Err)
+    }
+
     /// Refuses the write unless the skill, now at revision `current`, is as expected.
     pub fn check_expectation(&self, current: Option<&Revision>) -> Result<()> {
         let (kind, message) = match (&self.expect, current, &self.change) {
@@ -85,14 +97,13 @@ impl Write {
     }
 
     /// Refuses a change that would leave the skill past a limit or with colliding paths, or that
-    /// deletes a file that it cannot. `files` are the skill's files now; only the changes to one
-    /// file look at them.
-    pub fn check_change(&self, files: &[FileInfo], limits: &Limits) -> Result<()> {
+    /// deletes a file that it cannot. `skill_md_bytes` and `files` describe the skill now; only the
+    /// changes to one file look at them.
+    pub fn check_change(&self, skill_md_bytes: u64, files: &[FileInfo], limits: &Limits) -> Result<()> {
         let checked = match &self.change {
             Change::Replace(package) => package.check(limits),
-            Change::PutFile(file) => {
-                check_put(file, files, limits).map_err(|error| error.at_path(file.path.as_str()))
-            }
+            Change::PutFile(file) => check_put(file, skill_md_bytes, files, limits)
+                .map_err(|error| error.at_path(file.path.as_str())),
             Change::DeleteFile(path) if files.iter().any(|file| file.path == *path) => Ok(()),
             Change::DeleteFile(path) if path.is_skill_md() => {
                 Err(Error::new(ErrorKind::Invalid, "SKILL.md cannot be deleted; remove the skill instead"))
@@ -106,7 +117,7 @@ impl Write {
     }
 }
 
-fn check_put(file: &File, files: &[FileInfo], limits: &Limits) -> Result<()> {
+fn check_put(file: &File, skill_md_bytes: u64, files: &[FileInfo], limits: &Limits) -> Result<()> {
     let size = file.bytes.len() as u64;
     let others = files.iter().filter(|other| other.path != file.path).map(|other| (&other.path, other.size));
     if file.path.as_str() == crate::SKILL_MD {
@@ -114,7 +125,7 @@ fn check_put(file: &File, files: &[FileInfo], limits: &Limits) -> Result<()> {
     }
     limits.check(Limit::FileBytes, size)?;
     let all = others.chain([(&file.path, size)]);
-    limits.check_skill(0, all.clone())?;
+    limits.check_skill(skill_md_bytes.min(limits.skill_md_bytes), all.clone())?;
     check_distinct(all.map(|(path, _)| path))
 }
 
@@ -123,6 +134,8 @@ fn check_put(file: &File, files: &[FileInfo], limits: &Limits) -> Result<()> {
 pub struct Version {
     /// What to restore it by.
     pub revision: Revision,
+    /// The id that the skill claimed then. A store in which only an edit can change that may leave it out.
+    pub id: Option<SkillId>,
     /// When it was written or, where the store does not know that, when it was replaced.
     pub time: Option<SystemTime>,
     /// Who wrote it, if the store knows.
@@ -159,8 +172,8 @@ pub trait SkillWriter: Send + Sync {
 
     /// Applies writes to different keys, and gives each skill's new revision, or `None` for a removal.
     ///
-    /// Each write passes [`Write::check_expectation`] and [`Write::check_change`], and the whole
-    /// batch does before any is applied. Each is atomic; where the store has no transaction, a
+    /// Before any is applied, the batch passes [`Write::check_batch`], and each write
+    /// [`Write::check_expectation`] and [`Write::check_change`]. Each is atomic; where the store has no transaction, a
     /// failure can leave the earlier ones done. What is replaced or removed joins the history. A
     /// folder, file or tables that are missing are created.
     async fn write(&self, batch: Vec<Write>, cx: &Context) -> Result<Vec<Option<Revision>>>;

@@ -15,6 +15,6 @@ pub(crate) use skills::{Loaded, SKILLS_PER_CALL};
 pub(crate) use source::Source;
 
 /// Positions of the results that are still missing.
-fn missing<T>(results: &[Option<T>]) -> Vec<usize> {
+pub(crate) fn missing<T>(results: &[Option<T>]) -> Vec<usize> {
     (0..results.len()).filter(|&at| results[at].is_none()).collect()
 }

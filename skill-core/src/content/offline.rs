@@ -1,11 +1,9 @@
 //! What a layer last gave, on disk, for a process that starts while the source is down.
 //!
-//! Every file begins with the SHA-256 of the rest, so a damaged one counts as missing and nothing
-//! has to be synced. All calls block.
+//! A damaged file counts as missing. All calls block.
 
 use std::{
     fs,
-    io::{self, Write},
     path::Path,
     sync::{Arc, OnceLock},
     time::SystemTime,
@@ -16,9 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Candidate, Digest, Error, ErrorKind, Result,
-    backend::{Context, Entry, FileInfo, Lease, Listing, Manifest, Revision},
-    disk_cache::{DiskCache, KEEPS},
-    folder::create_private_folder,
+    backend::{Context, Entry, FileInfo, Handle, Lease, Listing, Manifest, Revision},
+    disk_cache::{DiskCache, KEEPS, read_checked, replace_cached, write_checked},
 };
 
 const LISTING: &str = "listing";
@@ -50,19 +47,19 @@ impl OfflineCopy {
     /// The stored listing, and when the source last confirmed it.
     pub(crate) fn listing(&self) -> Option<(Listing, Option<SystemTime>)> {
         let path = self.listing_folder().ok()?.join(LISTING);
-        let listing = serde_json::from_slice(&read(&path)?).ok()?;
+        let listing = Listing::read_cached(&path, |_| Some(Handle::default()))?;
         Some((listing, path.metadata().and_then(|metadata| metadata.modified()).ok()))
     }
 
     pub(crate) fn store_listing(&self, listing: &Listing) -> Result<()> {
         let folder = self.listing_folder()?;
         let json = to_json(listing)?;
-        if read(&folder.join(LISTING)).is_some_and(|stored| stored == json) {
+        if read_checked(&folder.join(LISTING)).is_some_and(|stored| stored == json) {
             touch(&folder.join(LISTING));
             return Ok(());
         }
         let keeps: String = listing.entries().iter().map(|entry| self.item_name(entry) + "\n").collect();
-        replace(folder, KEEPS, &[keeps.as_bytes()])?;
+        replace_cached(&folder.join(KEEPS), keeps.as_bytes())?;
         self.write(folder, LISTING, &json)
     }
 
@@ -77,7 +74,7 @@ impl OfflineCopy {
     }
 
     pub(super) fn manifest(&self, skill: &Candidate) -> Option<Manifest> {
-        let mut skill_md = read(&self.skill_folder(skill).ok()?.join(MANIFEST))?;
+        let mut skill_md = read_checked(&self.skill_folder(skill).ok()?.join(MANIFEST))?;
         let json = skill_md.split_to(memchr::memchr(b'\n', &skill_md)? + 1);
         let stored: StoredManifest = serde_json::from_slice(&json).ok()?;
         let mut manifest = Manifest::new(skill.key().clone(), stored.revision, skill_md, stored.files);
@@ -94,7 +91,7 @@ impl OfflineCopy {
 
     /// The file at `index` in the skill's manifest.
     pub(super) fn file(&self, skill: &Candidate, index: usize) -> Option<Bytes> {
-        read(&self.skill_folder(skill).ok()?.join(index.to_string()))
+        read_checked(&self.skill_folder(skill).ok()?.join(index.to_string()))
     }
 
     pub(super) fn store_file(&self, skill: &Candidate, index: usize, bytes: &[u8]) -> Result<()> {
@@ -117,7 +114,7 @@ impl OfflineCopy {
     }
 
     fn write(&self, folder: &Path, name: &str, content: &[u8]) -> Result<()> {
-        replace(folder, name, &[Digest::of(content).as_bytes(), content])?;
+        write_checked(&folder.join(name), content)?;
         self.0.disk.tidy(content.len() as u64);
         Ok(())
     }
@@ -130,21 +127,4 @@ fn touch(path: &Path) {
 
 fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(|cause| Error::new(ErrorKind::Io, cause.to_string()))
-}
-
-fn read(path: &Path) -> Option<Bytes> {
-    let stored = Bytes::from(fs::read(path).ok()?);
-    let (checksum, content) = stored.split_first_chunk()?;
-    (Digest::of(content).as_bytes() == checksum).then(|| stored.slice_ref(content))
-}
-
-fn replace(folder: &Path, name: &str, pieces: &[&[u8]]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        create_private_folder(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-        file.persist(folder.join(name))?;
-        Ok(())
-    };
-    write().map_err(|cause| Error::io(folder, &cause))
 }

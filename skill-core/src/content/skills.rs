@@ -7,7 +7,7 @@ use tracing::Instrument;
 use super::{OfflineCopy, Source, copying::excuse, memory::Cached, missing};
 use crate::{
     Candidate, Digest, Document, Error, ErrorKind, Result, SkillId,
-    backend::{Entry, Manifest},
+    backend::{Entry, Handle, Manifest},
 };
 
 pub(crate) const SKILLS_PER_CALL: usize = 256;
@@ -35,7 +35,11 @@ impl Loaded {
     pub(super) fn size(&self) -> usize {
         let files: usize =
             self.manifest.files.iter().map(|file| size_of_val(file) + file.path.as_str().len()).sum();
-        2 * self.manifest.skill_md.len() + files + size_of::<Self>() + size_of::<Derived>()
+        2 * self.manifest.skill_md.len()
+            + files
+            + self.manifest.handle_bytes
+            + size_of::<Self>()
+            + size_of::<Derived>()
     }
 }
 
@@ -78,7 +82,11 @@ impl Source {
         let loaded =
             Arc::new(self.parse(skill, manifest, false, derived).map_err(|error| skill.locate(error))?);
         if is_new {
-            self.memory.insert((skill.0.serial, None), Cached::Skill(loaded.clone())).await;
+            // Nothing is read through it, and a handle may hold a whole archive.
+            let (manifest, derived) =
+                (loaded.manifest.clone().with_handle(Handle::default()), loaded.derived.clone());
+            let kept = Loaded { manifest, derived, warnings: Vec::new(), reloaded: None };
+            self.memory.insert((skill.0.serial, None), Cached::Skill(Arc::new(kept))).await;
         }
         Ok(loaded)
     }

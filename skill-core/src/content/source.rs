@@ -14,7 +14,7 @@ use tokio::{sync::Notify, time::timeout};
 use super::{MemoryCache, OfflineCopy};
 use crate::{
     Error, ErrorKind, Result,
-    backend::{Context, Locality, SkillRepository},
+    backend::{Context, Locality, SkillRepository, spread},
 };
 
 /// How many timeouts long a call may take while it keeps reporting progress.
@@ -80,7 +80,7 @@ impl Source {
             Ok(_) => self.error(ErrorKind::Io, "the backend gave the wrong number of results"),
             Err(error) => self.content_error(error),
         };
-        (0..count).map(|_| Err(failure.clone())).collect()
+        spread(Err(failure), count)
     }
 
     /// Whether calling the backend would use a network that the stack must stay off.

@@ -3,6 +3,7 @@
 //! It holds *items* named `kind/name`: mirrors, offline copies and skills written out as folders.
 //! A stack leases each item that it uses, and [`DiskCache::sweep`] removes only those that nobody leases.
 
+mod files;
 mod lease;
 mod sweep;
 
@@ -12,6 +13,8 @@ use std::{
 };
 
 use etcetera::BaseStrategy;
+pub use files::replace_cached;
+pub(crate) use files::{read_checked, write_checked};
 pub use lease::Lease;
 use lease::Ledger;
 pub(crate) use sweep::KEEPS;

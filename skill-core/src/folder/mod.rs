@@ -16,7 +16,6 @@ pub use atomic::{create_private_folder, exchange, replace_file, set_executable, 
 use bytes::Bytes;
 use disk::Disk;
 
-pub use crate::tree::FoundSkill;
 use crate::{
     Error, ErrorKind, Limits, Package, Result,
     backend::{Context, Entry, FileInfo, Key, Listing, Manifest, Revision},
@@ -25,6 +24,18 @@ use crate::{
 
 /// How often to load a skill that changes while it is read.
 const ATTEMPTS: usize = 8;
+
+/// A SKILL.md that was found, and its skill in memory.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FoundSkill {
+    /// Where SKILL.md lies within the source, such as `tools/pdf/SKILL.md`.
+    pub path: String,
+    /// The skill, whether or not its SKILL.md parses, or why it could not be read.
+    pub package: Result<Package>,
+    /// What was left out of it.
+    pub warnings: Vec<Error>,
+}
 
 impl Package {
     /// Reads the skill whose SKILL.md lies in `folder`, under the default limits. A SKILL.md further
@@ -141,7 +152,11 @@ impl Folder {
 
     /// Reads a listed skill into memory.
     pub fn found(&self, entry: &Entry) -> FoundSkill {
-        self.source.found_in(entry, self.manifest(entry.key()))
+        let (package, warnings) = match self.manifest(entry.key()) {
+            Ok(manifest) => (self.source.package(&manifest), manifest.warnings),
+            Err(error) => (Err(error), Vec::new()),
+        };
+        FoundSkill { path: entry.place().path.clone(), package, warnings }
     }
 
     /// Does `work` for each item, on several threads if there are many. The results are in order.

@@ -24,7 +24,6 @@ mod yaml;
 pub use document::Document;
 pub use fence::listing_prefix;
 pub use front_matter::{ContextMode, FrontMatter};
-use serde::{Deserialize, Serialize};
 pub use strict::strict_front_matter;
 use text::{excerpt, indentation, is_blank, is_control, is_dash, lines, trim, trim_start};
 pub use validate::{Finding, Severity, validate};
@@ -34,7 +33,7 @@ pub(crate) use yaml::most_expanded_size;
 use crate::{Error, ErrorKind, Limits, Result};
 
 /// Why front matter did not load, and the name that it gave if that much was readable.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Unloadable {
     pub(crate) error: Error,
     pub(crate) name: Option<String>,

@@ -42,6 +42,11 @@ impl FilePath {
         is_skill_md(&self.0)
     }
 
+    /// Whether the file is called SKILL.md, in any letter case and at any depth.
+    pub fn is_named_skill_md(&self) -> bool {
+        self.0.rsplit('/').next().is_some_and(is_skill_md)
+    }
+
     /// Where the file lies below `folder`. On Windows, refuses a path that Windows cannot hold.
     pub fn under(&self, folder: &Path) -> Result<PathBuf> {
         if cfg!(windows) && !self.fits_windows() {
@@ -78,7 +83,7 @@ impl TryFrom<String> for FilePath {
                     "each part of a path must be a name of 1 to 255 bytes, without NUL",
                 ));
             }
-            if is_junk(name) {
+            if is_skipped(name) {
                 return Err(invalid(&path, &format!("`{name}` is never part of a skill")));
             }
         }
@@ -128,6 +133,18 @@ pub fn is_junk(name: &str) -> bool {
         || ["._", ".skillstack", "skillstack-cache-v"].into_iter().any(starts)
         || ends("~")
         || (name.len() > 1 && starts("#") && ends("#"))
+}
+
+/// Whether discovery passes over this name. A link may still lead into a volume's state.
+pub(crate) fn is_skipped(name: &str) -> bool {
+    is_junk(name) || is_volume_state(name)
+}
+
+/// Kubernetes holds a volume's files in `..2025_01_31_…` behind `..data`,
+/// and links to them under their proper names.
+fn is_volume_state(name: &str) -> bool {
+    let is_dated = |rest: &str| matches!(rest.as_bytes(), [b'0'..=b'9', _, _, b'0'..=b'9', b'_', ..]);
+    matches!(name, "..data" | "..data_tmp") || name.strip_prefix("..").is_some_and(is_dated)
 }
 
 pub(crate) fn windows_refuses(character: char) -> bool {

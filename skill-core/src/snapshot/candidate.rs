@@ -56,7 +56,7 @@ impl Candidate {
         Self(Arc::new(Listed {
             source: source.clone(),
             entry: entry.clone(),
-            id: claimed.cloned().unwrap_or_else(|| SkillId::new(&entry.place().folder_name)),
+            id: claimed.cloned().unwrap_or_else(|| entry.claimed_id()),
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             relisted: ArcSwapOption::empty(),
             verdict: OnceLock::new(),

@@ -26,11 +26,6 @@ impl LayerHandle {
         self.source().call(self.keeper_of_history()?.history(key, &self.source().cx)).await
     }
 
-    /// The key that a skill with this name last had, for one that is no longer listed.
-    pub async fn former_key(&self, name: &str) -> Result<Key> {
-        self.source().call(self.keeper_of_history()?.former_key(name.trim(), &self.source().cx)).await
-    }
-
     /// The bounds on its skills.
     pub fn limits(&self) -> &Limits {
         self.source().cx.limits()

@@ -6,10 +6,9 @@ use tracing::Instrument;
 
 use super::{LayerHealth, SkillStack, live::LiveLayer, shared::Drops};
 use crate::{
-    Candidate, Document, Error, ErrorKind, Result, Skill, Snapshot,
-    backend::{Change, Freed, Key, Locality, Origin, Revision, SkillWriter, Version, Write},
+    Candidate, Document, Error, ErrorKind, Limits, Result, Skill, Snapshot,
+    backend::{Change, Freed, Key, Locality, Origin, Revision, SkillWriter, Write},
     content::{SKILLS_PER_CALL, Source},
-    path::is_skill_md,
 };
 
 /// How many of a layer's timeouts a migration or a clean-up may take.
@@ -93,7 +92,9 @@ impl LayerHandle {
     /// A SKILL.md that would not load is refused, with its line.
     pub async fn write(&self, batch: Vec<Write>) -> Result<Vec<Option<Revision>>> {
         let writer = self.writer()?;
-        batch.iter().try_for_each(|write| self.check_loadable(write))?;
+        let limits = *self.limits();
+        let check = move || batch.iter().try_for_each(|write| check_loadable(write, &limits)).map(|()| batch);
+        let batch = blocking::unblock(check).await.map_err(|error| error.in_layer(self.name()))?;
         let source = self.source();
         let (count, bytes) = (batch.len(), batch.iter().map(bytes_in).sum::<usize>());
         let timeouts = u32::try_from(1 + count / 100 + (bytes >> 23)).unwrap_or(u32::MAX);
@@ -114,29 +115,13 @@ impl LayerHandle {
     }
 
     /// Removes a skill, even one that does not load. [`restore`](Self::restore) brings it back.
-    /// Here and below, `name` can also be the skill's path within the layer.
+    /// `name` can also be the skill's path within the layer.
     pub async fn remove(&self, name: &str) -> Result<()> {
         self.writer()?;
         self.refresh().await?;
         let key = self.listed_key(name)?;
         let current = self.revision_at(&key).await?;
         self.write(vec![Write::new(key, current.into(), Change::Remove)]).await.map(drop)
-    }
-
-    /// The earlier states of a skill, present or removed, newest first.
-    pub async fn history(&self, name: &str) -> Result<Vec<Version>> {
-        Ok(self.key_and_history(name).await?.1)
-    }
-
-    /// Brings back a state from a skill's [`history`](Self::history), by default the newest, and
-    /// gives that state. The start of a revision is enough if only one begins so.
-    pub async fn restore(&self, name: &str, revision: Option<&str>) -> Result<Version> {
-        self.writer()?;
-        let (key, history) = self.key_and_history(name).await?;
-        let version = pick(history, revision).map_err(|error| error.in_layer(self.name()).at_path(name))?;
-        let current = self.revision_at(&key).await?;
-        self.write(vec![Write::new(key, current.into(), Change::Restore(version.revision.clone()))]).await?;
-        Ok(version)
     }
 
     /// Creates the layer's tables, or brings them up to date. A layer that has none needs nothing.
@@ -191,7 +176,7 @@ impl LayerHandle {
         Ok(writer)
     }
 
-    fn listed_key(&self, name: &str) -> Result<Key> {
+    pub(super) fn listed_key(&self, name: &str) -> Result<Key> {
         let contents = self.contents();
         let by_name = contents.which(name).map(|ranking| ranking.winner().key().clone());
         by_name.or_else(|unknown| {
@@ -200,42 +185,17 @@ impl LayerHandle {
             found.map(|it| it.key().clone()).ok_or_else(|| unknown.in_layer(self.name()))
         })
     }
+}
 
-    async fn key_and_history(&self, name: &str) -> Result<(Key, Vec<Version>)> {
-        self.keeper_of_history()?;
-        self.refresh().await?;
-        let listed = self.listed_key(name);
-        let key = match &listed {
-            Ok(key) => key.clone(),
-            Err(_) => self.former_key(name).await?,
-        };
-        let history = self.history_at(&key).await?;
-        match listed {
-            Err(unknown) if history.is_empty() => self.history_at_path(name).await?.ok_or(unknown),
-            _ => Ok((key, history)),
-        }
-    }
-
-    /// The key and the history of a skill that was removed from `path`: its folder or its SKILL.md.
-    async fn history_at_path(&self, path: &str) -> Result<Option<(Key, Vec<Version>)>> {
-        let Some((folder, file)) = path.rsplit_once('/') else { return Ok(None) };
-        let key = Key::new(if is_skill_md(file) { folder } else { path });
-        match self.history_at(&key).await {
-            Err(error) if error.kind() == ErrorKind::Invalid => Ok(None),
-            history => Ok(Some((key, history?)).filter(|(_, history)| !history.is_empty())),
-        }
-    }
-
-    fn check_loadable(&self, write: &Write) -> Result<()> {
-        let (skill_md, folder_name) = match &write.change {
-            Change::Replace(package) => (package.skill_md(), package.folder_name()),
-            // The skill has a folder already, so any name stands for it.
-            Change::PutFile(file) if file.path.as_str() == crate::SKILL_MD => (&file.bytes, "skill"),
-            _ => return Ok(()),
-        };
-        let parsed = Document::from_bytes(skill_md, Some(folder_name), &self.source().cx.limits);
-        parsed.map(drop).map_err(|error| error.in_layer(self.name()).at_path(write.key.as_str()))
-    }
+fn check_loadable(write: &Write, limits: &Limits) -> Result<()> {
+    let (skill_md, folder_name) = match &write.change {
+        Change::Replace(package) => (package.skill_md(), package.folder_name()),
+        // The skill has a folder already, so any name stands for it.
+        Change::PutFile(file) if file.path.as_str() == crate::SKILL_MD => (&file.bytes, "skill"),
+        _ => return Ok(()),
+    };
+    let parsed = Document::from_bytes(skill_md, Some(folder_name), limits);
+    parsed.map(drop).map_err(|error| error.at_path(write.key.as_str()))
 }
 
 fn bytes_in(write: &Write) -> usize {
@@ -243,27 +203,6 @@ fn bytes_in(write: &Write) -> usize {
         Change::Replace(package) => package.files().iter().map(|file| file.bytes.len()).sum(),
         Change::PutFile(file) => file.bytes.len(),
         Change::DeleteFile(_) | Change::Remove | Change::Restore(_) => 0,
-    }
-}
-
-fn pick(mut history: Vec<Version>, revision: Option<&str>) -> Result<Version> {
-    let Some(start) = revision else {
-        return history
-            .into_iter()
-            .next()
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, "the skill has no earlier version"));
-    };
-    history.retain(|version| version.revision.as_str().starts_with(start));
-    match history.iter().position(|version| version.revision.as_str() == start) {
-        Some(exact) => Ok(history.swap_remove(exact)),
-        // A state that was restored and replaced again is in the history twice.
-        None if history.iter().any(|version| version.revision != history[0].revision) => {
-            Err(Error::new(ErrorKind::Invalid, format!("several revisions begin with `{start}`")))
-        }
-        None => history
-            .into_iter()
-            .next()
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("its history has no revision `{start}`"))),
     }
 }
 

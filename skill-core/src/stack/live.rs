@@ -101,7 +101,7 @@ impl LiveLayer {
                 match (&status.held, &status.error) {
                     (None, Some(error)) if !self.declared.optional => return Err(error.clone()),
                     (_, Some(error)) if !self.source.cx.offline => {
-                        tracing::warn!(%error, "the layer is not fresh")
+                        tracing::warn!(target: "skillstack::health", %error, "the layer is not fresh")
                     }
                     _ => {}
                 }

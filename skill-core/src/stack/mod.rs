@@ -6,6 +6,7 @@ mod by_key;
 mod events;
 mod handle;
 mod health;
+mod history;
 mod layer;
 mod live;
 mod pins;

@@ -90,7 +90,7 @@ impl Shared {
         let changed = match outcome {
             Ok(held) => {
                 if before.error.is_some() {
-                    tracing::info!(layer = name, "the layer has recovered");
+                    tracing::info!(target: "skillstack::health", layer = name, "the layer has recovered");
                     events.push(Event::LayerRecovered { layer: name.clone() });
                 }
                 layer.status().held = Some(held.clone());
@@ -101,7 +101,7 @@ impl Shared {
             }
             Err(error) => {
                 if before.error.is_none() {
-                    tracing::warn!(%error, "the layer is stale, and keeps its last listing");
+                    tracing::warn!(target: "skillstack::health", %error, "the layer is stale, and keeps its last listing");
                     events.push(Event::LayerStale { layer: name.clone(), error: error.clone() });
                 }
                 false

@@ -114,6 +114,7 @@ macro_rules! writer_suite {
             refusing::changing_a_missing_skill_is_not_found,
             refusing::deleting_skill_md_or_a_missing_file_is_refused,
             refusing::a_refused_batch_writes_nothing,
+            refusing::a_batch_that_writes_a_skill_twice_is_refused,
             refusing::colliding_paths_are_refused,
             refusing::a_write_past_a_limit_is_refused,
             following::the_next_listing_shows_each_change,

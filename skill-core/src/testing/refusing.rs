@@ -91,6 +91,14 @@ pub async fn a_refused_batch_writes_nothing(fixture: &Fixture) {
     assert_eq!(client.history("kept").await, []);
 }
 
+pub async fn a_batch_that_writes_a_skill_twice_is_refused(fixture: &Fixture) {
+    let client = &fixture.client;
+    let expect = Expect::Revision(client.put(&skill("pdf", "1")).await);
+    let put = |path| Write::new(client.key("pdf"), expect.clone(), Change::PutFile(file(path, "")));
+    assert_fails(client.write_all(vec![put("one.md"), put("two.md")]).await, Invalid);
+    fixture.assert_holds(&[skill("pdf", "1")]).await;
+}
+
 pub async fn colliding_paths_are_refused(fixture: &Fixture) {
     let client = &fixture.client;
     let package = skill("pdf", "1").with_files([file("caf\u{e9}.md", "")]);
@@ -111,9 +119,11 @@ pub async fn a_write_past_a_limit_is_refused(fixture: &Fixture) {
     let package = skill("pdf", "1");
     fixture.client.put(&package).await;
     let (deep, skill_md) = (file("a/b/large.bin", vec![0; 1000]), file(SKILL_MD, vec![b'\n'; 1000]));
-    let cases: [(fn(&mut Limits), _); 5] = [
+    let cases: [(fn(&mut Limits), _); 6] = [
         (|limits| limits.file_bytes = 999, &deep),
         (|limits| limits.skill_bytes = 1000, &deep),
+        // There is room for all but SKILL.md.
+        (|limits| limits.skill_bytes = 1050, &deep),
         (|limits| limits.skill_files = 2, &deep),
         (|limits| limits.skill_depth = 1, &deep),
         (|limits| limits.skill_md_bytes = 999, &skill_md),

@@ -7,7 +7,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// Linux gives up after as many.
 const MOST_LINKS: usize = 40;
-const LONGEST_TARGET: u64 = 4096;
+/// For a link's target, and for the path that it leads to.
+const LONGEST_PATH: u64 = 4096;
 
 pub(super) fn resolve_within<T: Tree>(tree: &T, path: &Path) -> Result<Target<T::Node>> {
     let leaves = || Error::new(ErrorKind::Invalid, "the link leaves the source; store the file itself");
@@ -30,6 +31,10 @@ pub(super) fn resolve_within<T: Tree>(tree: &T, path: &Path) -> Result<Target<T:
                 let child = tree.child(&here.node, name)?.ok_or_else(dangles)?;
                 if child.kind != Kind::Link {
                     let (_, next) = here.enter(child);
+                    if next.path.as_os_str().len() as u64 > LONGEST_PATH {
+                        let message = format!("the link leads to a path of over {LONGEST_PATH} bytes");
+                        return Err(Error::new(ErrorKind::Invalid, message));
+                    }
                     above.push(std::mem::replace(&mut here, next));
                     continue;
                 }
@@ -50,10 +55,10 @@ pub(super) fn resolve_within<T: Tree>(tree: &T, path: &Path) -> Result<Target<T:
 
 fn read_target<T: Tree>(tree: &T, link: &T::Node) -> Result<String> {
     let invalid = || Error::new(ErrorKind::Invalid, "the link's target is not a path in UTF-8");
-    if tree.stat(link)?.size > LONGEST_TARGET {
+    if tree.stat(link)?.size > LONGEST_PATH {
         return Err(invalid());
     }
     let mut target = Vec::new();
-    tree.open(link)?.take(LONGEST_TARGET).read_to_end(&mut target).map_err(read_error)?;
+    tree.open(link)?.take(LONGEST_PATH).read_to_end(&mut target).map_err(read_error)?;
     String::from_utf8(target).map_err(|_| invalid())
 }

@@ -16,18 +16,6 @@ use crate::{
 /// The handle of a manifest: a node for each of its files, in order.
 struct Nodes<Node>(Vec<(FileInfo, Node)>);
 
-/// A SKILL.md that was found, and its skill in memory.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct FoundSkill {
-    /// Where SKILL.md lies within the source, such as `tools/pdf/SKILL.md`.
-    pub path: String,
-    /// The skill, whether or not its SKILL.md parses, or why it could not be read.
-    pub package: Result<Package>,
-    /// What was left out of it.
-    pub warnings: Vec<Error>,
-}
-
 impl<T: Tree> Source<T> {
     /// The manifest of a listed skill. Fails as `Changed` if it is gone, or not at its whole stamp.
     pub fn load(&self, entry: &Entry) -> Result<Manifest> {
@@ -77,6 +65,8 @@ impl<T: Tree> Source<T> {
 
     /// Where the skill at `key` really keeps `path`: its folder for `""`, else SKILL.md or another of
     /// its files, with links followed. `None` if the skill has no such file.
+    ///
+    /// Unlike a [`layout`](Self::layout), it knows files that cannot be served, and asks about none.
     pub fn real_path(&self, key: &Key, path: &str) -> Result<Option<PathBuf>> {
         let Some(skill) = self.find(key)? else { return Ok(None) };
         if path.is_empty() {
@@ -108,19 +98,6 @@ impl<T: Tree> Source<T> {
         });
         let package = Package::new(self.folder_name(manifest.key.as_str()), manifest.skill_md.clone());
         Ok(package.with_files(files.collect::<Result<Vec<_>>>()?))
-    }
-
-    /// Reads a listed skill into memory, as an import does.
-    pub fn found(&self, entry: &Entry) -> FoundSkill {
-        self.found_in(entry, self.load(entry))
-    }
-
-    pub(crate) fn found_in(&self, entry: &Entry, manifest: Result<Manifest>) -> FoundSkill {
-        let (package, warnings) = match manifest {
-            Ok(manifest) => (self.package(&manifest), manifest.warnings),
-            Err(error) => (Err(error), Vec::new()),
-        };
-        FoundSkill { path: entry.place().path.clone(), package, warnings }
     }
 }
 

@@ -19,7 +19,9 @@ use std::{
 
 pub use layout::Layout;
 pub(crate) use load::changed;
-pub use load::{FoundSkill, read};
+pub use load::read;
+#[cfg(feature = "zip")]
+pub(crate) use source::join;
 pub use source::{ROOT_KEY, Source};
 
 use crate::{Digest, FilePath, Result, backend::FileInfo};

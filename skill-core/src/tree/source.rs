@@ -6,7 +6,7 @@ use super::{Child, Kind, Target, Tree};
 use crate::{
     Error, ErrorKind, Limits, Result, SKILL_MD,
     backend::{Alphabet, Context, Handle, Key, unescape_name},
-    path::{is_junk, is_skill_md},
+    path::{is_skill_md, is_skipped},
 };
 
 /// The key of a skill at the source's root. Every other key is a folder's path, with `/` between names.
@@ -92,7 +92,7 @@ impl<T: Tree> Source<T> {
     /// A folder's children in order, without those that are never part of a skill.
     pub(super) fn children(&self, folder: &Target<T::Node>) -> Result<Vec<Child<T::Node>>> {
         let mut children = self.tree.children(&folder.node)?;
-        children.retain(|child| !is_junk(&child.name) && !is_volume_state(&child.name));
+        children.retain(|child| !is_skipped(&child.name));
         children.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(children)
     }
@@ -165,15 +165,8 @@ pub(super) fn marks_skill<Node>(child: &Child<Node>) -> bool {
     is_skill_md(&child.name) && child.kind != Kind::Folder
 }
 
-/// Kubernetes holds a volume's files in `..2025_01_31_…` behind `..data`,
-/// and links to them under their proper names.
-fn is_volume_state(name: &str) -> bool {
-    let is_dated = |rest: &str| matches!(rest.as_bytes(), [b'0'..=b'9', _, _, b'0'..=b'9', b'_', ..]);
-    matches!(name, "..data" | "..data_tmp") || name.strip_prefix("..").is_some_and(is_dated)
-}
-
 /// The path of `name` in the folder whose key is `folder`.
-pub(super) fn join(folder: &str, name: &str) -> String {
+pub(crate) fn join(folder: &str, name: &str) -> String {
     if folder == ROOT_KEY { name.to_owned() } else { [folder, "/", name].concat() }
 }
 

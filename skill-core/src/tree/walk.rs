@@ -140,7 +140,7 @@ impl<T: Tree> Walk<'_, T> {
                 return Ok(());
             }
         }
-        if is_link && !self.may_link_to(&target.path) {
+        if is_link && !self.may_link_to(&target) {
             let message = "the link leads out of the source, or to what is never part of a skill";
             return Err(Error::new(ErrorKind::Invalid, message));
         }
@@ -156,19 +156,18 @@ impl<T: Tree> Walk<'_, T> {
     }
 
     /// A link must not bring in what the skill's author could not have put there as a plain file.
-    fn may_link_to(&self, target: &Path) -> bool {
-        let is_within = |folder: &Path, most_names: usize| {
-            target.strip_prefix(folder).is_ok_and(|rest| {
-                rest.iter().count() <= most_names && !rest.iter().any(|name| is_junk(&name.to_string_lossy()))
-            })
+    fn may_link_to(&self, target: &Target<T::Node>) -> bool {
+        let is_within = |folder: &Path| {
+            let rest = target.path.strip_prefix(folder);
+            rest.is_ok_and(|rest| !rest.iter().any(|name| is_junk(&name.to_string_lossy())))
         };
         // The folder of a file with another name, such as `~/notes.md`, need not be a skill's.
         let is_beside = |skill_md: &Target<T::Node>| {
             let in_skill = skill_md.path.file_name().is_some_and(|name| is_skill_md(&name.to_string_lossy()));
-            let most_names = if in_skill { usize::MAX } else { 1 };
-            skill_md.path.parent().is_some_and(|folder| is_within(folder, most_names))
+            let is_sibling = target.kind == Kind::File && target.path.parent() == skill_md.path.parent();
+            (in_skill || is_sibling) && skill_md.path.parent().is_some_and(is_within)
         };
-        [&self.source.top, &self.skill.folder].iter().any(|folder| is_within(&folder.path, usize::MAX))
+        [&self.source.top, &self.skill.folder].iter().any(|folder| is_within(&folder.path))
             || self.skill_md.as_ref().is_ok_and(is_beside)
     }
 

@@ -19,6 +19,12 @@ const NODES_FOR_EACH_ENTRY: usize = 4;
 /// The type bits of a Unix mode, and their value for a folder.
 const TYPE_BITS: u32 = 0o170_000;
 const FOLDER_TYPE: u32 = 0o040_000;
+/// The attribute of DOS and Windows for a folder.
+const FOLDER_BIT: u32 = 0x10;
+/// Each file's path is held whole many times, so this bounds what a name can cost. macOS takes no more.
+const LONGEST_PATH: usize = 1024;
+/// Starts each record of the directory.
+const RECORD_MARK: &[u8] = b"PK\x01\x02";
 
 /// A file or link as the archive holds it.
 pub(super) struct Stored {
@@ -59,7 +65,8 @@ impl Directory {
             let (names, is_folder) = split(&name)?;
             let path = names.join("/");
             // The format does not ask for a slash after a folder's name, though most tools write one.
-            let has_folder_mode = entry.unix_mode().is_some_and(|mode| mode & TYPE_BITS == FOLDER_TYPE);
+            let has_folder_mode = entry.unix_mode().is_some_and(|mode| mode & TYPE_BITS == FOLDER_TYPE)
+                || entry.external_attributes() & FOLDER_BIT != 0;
             let file = if is_folder || (has_folder_mode && entry.size() == 0) {
                 None
             } else {
@@ -139,9 +146,15 @@ impl Directory {
 
 /// Reads the records, and refuses an archive that they do not describe beyond doubt.
 fn open(bytes: &[u8]) -> Result<ZipArchive<Cursor<&[u8]>>> {
-    // Each record starts with this mark, so they are counted before anything is allocated.
-    check_count(memchr::memmem::find_iter(bytes, b"PK\x01\x02").count(), MOST_NODES)?;
-    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(unreadable)?;
+    // Before anything is allocated.
+    check_count(memchr::memmem::find_iter(bytes, RECORD_MARK).count(), MOST_NODES)?;
+    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|cause| match bytes {
+        [b'P', b'K', ..] => unreadable(cause),
+        _ => Error::new(
+            ErrorKind::Damaged,
+            "this is no zip archive; unpack any other kind, and give its folder",
+        ),
+    })?;
     // With its own end missing, the library takes a zip that is stored inside for the archive.
     if archive.offset() > 0 && bytes.starts_with(b"PK\x03\x04") {
         return Err(unreadable("it is cut short"));
@@ -149,14 +162,33 @@ fn open(bytes: &[u8]) -> Result<ZipArchive<Cursor<&[u8]>>> {
     if archive.has_duplicate_names() {
         return Err(invalid("the zip holds a name twice; make it again with each file once"));
     }
+    // The library believes the end record, and would pass over the rest.
+    let records =
+        usize::try_from(archive.central_directory_start()).ok().and_then(|start| bytes.get(start..));
+    if records.is_some_and(|records| count_records(records) > archive.len()) {
+        return Err(unreadable("it has more entries than it counts"));
+    }
     if archive.has_overlapping_files().map_err(unreadable)? {
         return Err(invalid("entries of the zip share their data, as in a zip bomb"));
     }
     Ok(archive)
 }
 
+/// A record has 46 bytes, and then three parts whose lengths start at byte 28 (APPNOTE 4.3.12).
+fn count_records(directory: &[u8]) -> usize {
+    let records = std::iter::successors(Some(directory), |record| {
+        let lengths = record.get(28..34)?.as_chunks().0.iter().map(|&it| usize::from(u16::from_le_bytes(it)));
+        record.get(46 + lengths.sum::<usize>()..)
+    });
+    records.take_while(|record| record.starts_with(RECORD_MARK)).count()
+}
+
 /// The names along an entry's path, and whether it is a folder.
 fn split(path: &str) -> Result<(Vec<&str>, bool)> {
+    if path.len() > LONGEST_PATH {
+        let message = format!("the path is over the limit of {LONGEST_PATH} bytes");
+        return Err(bad_name(&format!("{path:.100}…"), message));
+    }
     let names: Vec<_> = path.split(['/', '\\']).filter(|name| !matches!(*name, "" | ".")).collect();
     // Some tools write `/` for the top folder itself.
     if leaves_its_folder(path) && !names.is_empty() {

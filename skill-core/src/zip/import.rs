@@ -18,10 +18,10 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Limit, Limits, Package, Result,
-    backend::{Context, Entry, Handle, Key, Listing, Manifest},
+    backend::{Context, Entry, Listing, Manifest},
     folder::Folder,
     path::{check_distinct, is_junk, is_skill_md},
-    tree::{Kind, ROOT_KEY, Source, Tree},
+    tree::{Kind, Source, Tree, join},
 };
 
 /// How [`import`] and [`import_path`] read.
@@ -96,7 +96,7 @@ pub fn import(archive: impl Into<Bytes>, name: &str, options: &ImportOptions) ->
     let name = root.rsplit('/').next().filter(|it| !it.is_empty()).unwrap_or(stem(name));
 
     let cx = Context::default().with_limits(options.limits);
-    let listing = listing::list(&zip, (&root, name), Handle::default(), true, &cx)?;
+    let listing = listing::list(&zip, (&root, name), true, &cx)?;
     let tree = Metered::for_import(zip, options.most_bytes);
     tree.settle(gather(&Source::new(tree.clone(), &root, name, &cx)?, &listing, &root, options))
 }
@@ -202,10 +202,11 @@ fn choose<'a>(listing: &'a Listing, import: &mut Import) -> Result<Vec<&'a Entry
 /// Refuses a skill that no layer would take, and gives the size of any other.
 fn check(manifest: &Manifest, limits: &Limits) -> Result<u64> {
     let locate = |error: Error, path: &str| {
-        Error::new(error.kind(), error.message()).at_path(within(&manifest.key, path))
+        Error::new(error.kind(), error.message()).at_path(join(manifest.key.as_str(), path))
     };
     // Discovery takes one of `SKILL.md` and `skill.md`, and only warns of the other.
-    let is_twin = |path: &str| is_skill_md(path.strip_prefix(&within(&manifest.key, "")).unwrap_or(path));
+    let is_twin =
+        |path: &str| is_skill_md(path.strip_prefix(&join(manifest.key.as_str(), "")).unwrap_or(path));
     if let Some(twin) = manifest.warnings.iter().filter_map(Error::path).find(|path| is_twin(path)) {
         let message = "the path collides with the skill's other SKILL.md on some disks; remove one of them";
         return Err(Error::new(ErrorKind::Invalid, message).at_path(twin));
@@ -219,8 +220,7 @@ fn check(manifest: &Manifest, limits: &Limits) -> Result<u64> {
 }
 
 fn further_skills(manifest: &Manifest, root: &str) -> Option<Error> {
-    let names = manifest.files.iter().filter_map(|file| file.path.as_str().rsplit('/').next());
-    let (further, them) = match names.filter(|name| is_skill_md(name)).count() {
+    let (further, them) = match manifest.files.iter().filter(|file| file.path.is_named_skill_md()).count() {
         0 => return None,
         1 => ("1 further SKILL.md".to_owned(), "it a skill"),
         count => (format!("{count} further SKILL.md files"), "them skills"),
@@ -231,10 +231,6 @@ fn further_skills(manifest: &Manifest, root: &str) -> Option<Error> {
         folder.trim_start_matches('/')
     );
     Some(Error::new(ErrorKind::Invalid, message).at_path(manifest.key.as_str()))
-}
-
-fn within(skill: &Key, path: &str) -> String {
-    if skill.as_str() == ROOT_KEY { path.to_owned() } else { format!("{skill}/{path}") }
 }
 
 /// [`Source::map`], but nothing more is begun after an error.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Result,
-    backend::{Context, Handle, Listing},
+    backend::{Context, Listing},
     format::most_expanded_size,
     tree::Source,
 };
@@ -26,20 +26,14 @@ const FRONT_MATTER_RATIO: u64 = 4;
 const MOST_FRONT_MATTER: u64 = 128 << 20;
 
 /// Finds the skills in `root`, unless that takes more work than the size of the archive accounts for.
-pub(super) fn list(
-    zip: &Zip,
-    (root, name): (&str, &str),
-    handle: Handle,
-    is_strict: bool,
-    cx: &Context,
-) -> Result<Listing> {
+pub(super) fn list(zip: &Zip, (root, name): (&str, &str), is_strict: bool, cx: &Context) -> Result<Listing> {
     let most_bytes = MOST_BYTES.min(LISTING_BASE + LISTING_RATIO * zip.size);
     let excess = like_a_bomb("what it takes to find its skills", most_bytes);
     let metered = || Metered::new(zip.clone(), most_bytes, excess.clone(), is_strict);
     let run = |tree: Metered, dry_run| {
         tree.settle(Source::new(tree.clone(), root, name, cx).and_then(|mut source| {
             source.dry_run = dry_run;
-            source.with_handle(handle.clone()).list(None)
+            source.list(None)
         }))
     };
     // All front matter is weighed before any is parsed, so that a refusal is quick.

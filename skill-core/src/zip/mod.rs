@@ -1,7 +1,6 @@
 //! Skills in zip archives: [`import`], [`export`], and a zip as a [layer](ZipRepository).
 //!
-//! All of them read through [`Zip`], a bounded reader. It is a [`Tree`], so a
-//! [`Source`](crate::tree::Source) finds the skills in it, and opening one reads only its directory.
+//! All of them read through [`Zip`], a bounded reader. Opening one reads only its directory.
 //! Every function here blocks or is CPU work: keep it off an async runtime.
 
 mod directory;
@@ -21,12 +20,14 @@ use bytes::Bytes;
 use directory::{Directory, Stored};
 pub use export::export;
 pub use import::{Import, ImportOptions, import, import_path};
+use meter::Metered;
 use names::NameEncoding;
 pub use repository::ZipRepository;
 
 use crate::{
     Error, ErrorKind, Result,
-    tree::{Child, Stat, Tree},
+    backend::{Context, Key, Listing, Manifest},
+    tree::{Child, Source, Stat, Tree},
 };
 
 const LARGEST_ARCHIVE: u64 = 1 << 30;
@@ -42,7 +43,7 @@ impl Zip {
     /// Reads an archive's directory. A backslash in a name separates folders, as a slash does.
     ///
     /// Refuses an archive that is cut short, with over a million files and folders, with entries that share their data,
-    /// or with a name that is absolute, holds `..`, is not UTF-8 or occurs twice.
+    /// or with a name that is absolute, holds `..`, is not UTF-8, is over 1,024 bytes or occurs twice.
     pub fn new(archive: impl Into<Bytes>) -> Result<Self> {
         Self::with_encoding(archive.into(), NameEncoding::default())
     }
@@ -69,6 +70,19 @@ impl Zip {
             Ok(bytes.into())
         };
         read().map_err(|error| error.at_path(path))
+    }
+
+    /// The skills of the archive, unless finding them takes more work than its size accounts for. A
+    /// skill at its top that has no name takes `name`.
+    pub fn list(&self, name: &str, cx: &Context) -> Result<Listing> {
+        listing::list(self, ("", name), false, cx)
+    }
+
+    /// The skill at `key`, if there is one, within the same bound. [`tree::read`](crate::tree::read)
+    /// gives its files.
+    pub fn manifest(&self, key: &Key, name: &str, cx: &Context) -> Result<Option<Manifest>> {
+        let tree = Metered::for_loading(self.clone());
+        tree.settle(Source::new(tree.clone(), "", name, cx)?.manifest(key))
     }
 
     fn stored(&self, node: usize) -> Result<&Stored> {

@@ -48,16 +48,19 @@ impl NameEncoding {
 
     pub(super) fn decode<'a>(self, entry: &'a ZipFile<impl Read>) -> Result<Cow<'a, str>> {
         let raw = entry.name_raw();
-        let encoding = if entry.flags().as_u16() & IS_UTF_8 == 0 { self } else { Self::default() };
+        let is_marked = entry.flags().as_u16() & IS_UTF_8 != 0;
+        let encoding = if is_marked { Self::default() } else { self };
         let (name, label) = match encoding {
             Self::Standard(it) => (it.decode_without_bom_handling_and_without_replacement(raw), it.name()),
             Self::Cp437 => (entry.name().ok(), "CP437"),
         };
         name.ok_or_else(|| {
-            let why = format!(
-                "the name's encoding is not {label}; import the zip with the encoding of the system that \
-                 made it, as in `--encoding gbk`"
-            );
+            let remedy = if is_marked {
+                "the zip says that it is, so make it again with another tool"
+            } else {
+                "import the zip with the encoding of the system that made it, as in `--encoding gbk`"
+            };
+            let why = format!("the name's encoding is not {label}; {remedy}");
             bad_name(&String::from_utf8_lossy(raw), why)
         })
     }

@@ -3,18 +3,21 @@
 use std::{
     fs::Metadata,
     path::{self, Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
+use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 
-use super::{Zip, describe, listing, meter::Metered, names::stem, read_archive};
+use super::{Zip, describe, names::stem, read_archive};
 use crate::{
     Result,
     backend::{
         Context, Entry, FileInfo, Handle, Listing, Locality, Manifest, Origin, SkillRepository, async_trait,
+        spread,
     },
-    tree::{self, Source, changed},
+    tree::{self, changed},
 };
 
 /// The skills in a zip file, as a read-only layer.
@@ -25,12 +28,15 @@ use crate::{
 pub struct ZipRepository {
     path: PathBuf,
     origin: Origin,
+    /// Kept here, as an entry outlives the archive that it was first listed from.
+    pub(super) current: Arc<ArcSwapOption<Archive>>,
 }
 
-/// The handle of an entry.
-struct Archive {
-    zip: Zip,
+#[derive(Debug)]
+pub(super) struct Archive {
+    pub(super) zip: Zip,
     name: String,
+    state: String,
 }
 
 /// The handle of a manifest.
@@ -43,7 +49,8 @@ impl ZipRepository {
     /// A relative path starts from the folder that is current now.
     pub fn new(path: impl AsRef<Path>) -> Self {
         let path = path::absolute(&path).unwrap_or_else(|_| path.as_ref().to_owned());
-        Self { origin: Origin::new("zip", path.display().to_string(), Locality::Local), path }
+        let origin = Origin::new("zip", path.display().to_string(), Locality::Local);
+        Self { path, origin, current: Arc::default() }
     }
 }
 
@@ -55,16 +62,17 @@ impl SkillRepository for ZipRepository {
 
     async fn list(&self, last: Option<&Listing>, cx: &Context) -> Result<Option<Listing>> {
         let (path, last) = (self.path.clone(), last.and_then(|last| last.handle.get::<String>().cloned()));
+        let current = self.current.clone();
         let listed = cx.blocking(move |cx| {
             let state = state_of(&describe(&path)?);
-            if last.as_ref() == Some(&state) {
+            if last.as_ref() == Some(&state) && current.load().as_ref().is_some_and(|it| it.state == state) {
                 return Ok(None);
             }
             let zip = Zip::new(read_archive(&path)?)?;
             let name = stem(&path.file_name().unwrap_or_default().to_string_lossy()).to_owned();
-            let handle = Handle::new(Archive { zip: zip.clone(), name: name.clone() });
-            let mut listing = listing::list(&zip, ("", &name), handle, false, cx)?;
-            listing.handle = Handle::new(state);
+            let mut listing = zip.list(&name, cx)?;
+            listing.handle = Handle::new(state.clone());
+            current.store(Some(Arc::new(Archive { zip, name, state })));
             Ok(Some(listing))
         });
         listed.await.map_err(|error| error.at_path(self.origin.location()))
@@ -79,12 +87,11 @@ impl SkillRepository for ZipRepository {
     }
 
     async fn load_many(&self, entries: &[&Entry], cx: &Context) -> Vec<Result<Manifest>> {
-        let keys = entries.iter().map(|entry| (entry.handle().clone(), entry.key().clone())).collect();
-        each(keys, cx, |handle, key, cx| {
-            let Archive { zip, name } = handle.get().ok_or_else(changed)?;
-            let tree = Metered::for_loading(zip.clone());
-            let manifest = tree.settle(Source::new(tree.clone(), "", name, cx)?.manifest(&key))?;
-            let manifest = manifest.ok_or_else(changed)?;
+        let keys = entries.iter().map(|entry| entry.key().clone()).collect();
+        let archive = self.current.load_full();
+        each(keys, cx, move |key, cx| {
+            let Archive { zip, name, .. } = archive.as_deref().ok_or_else(changed)?;
+            let manifest = zip.manifest(&key, name, cx)?.ok_or_else(changed)?;
             Ok(manifest.clone().with_handle(Handle::new(Loaded { zip: zip.clone(), manifest })))
         })
         .await
@@ -92,7 +99,7 @@ impl SkillRepository for ZipRepository {
 
     async fn read_many(&self, files: &[(&Manifest, &FileInfo)], cx: &Context) -> Vec<Result<Bytes>> {
         let files = files.iter().map(|(manifest, file)| (manifest.handle.clone(), (*file).clone())).collect();
-        each(files, cx, |handle, file, _| {
+        each(files, cx, |(handle, file): (Handle, FileInfo), _| {
             let Loaded { zip, manifest } = handle.get().ok_or_else(changed)?;
             tree::read(zip, manifest, &file)
         })
@@ -106,14 +113,12 @@ impl SkillRepository for ZipRepository {
 
 /// Does all the work in one blocking call.
 async fn each<Item: Send + 'static, Output: Send + 'static>(
-    items: Vec<(Handle, Item)>,
+    items: Vec<Item>,
     cx: &Context,
-    work: fn(&Handle, Item, &Context) -> Result<Output>,
+    work: impl Fn(Item, &Context) -> Result<Output> + Send + 'static,
 ) -> Vec<Result<Output>> {
     let count = items.len();
-    let done =
-        cx.blocking(move |cx| Ok(items.into_iter().map(|(handle, it)| work(&handle, it, cx)).collect()));
-    done.await.unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
+    spread(cx.blocking(move |cx| Ok(items.into_iter().map(|item| work(item, cx)).collect())).await, count)
 }
 
 /// A value that changes when the file is replaced, even by one of the same size and date.

@@ -35,11 +35,14 @@ impl Tag {
         [(ETAG, self.0)]
     }
 
+    pub(super) fn is_known_to(&self, request: &HeaderMap) -> bool {
+        listed(request, &IF_NONE_MATCH)
+            .any(|tag| tag == b"*" || tag.strip_prefix(b"W/").unwrap_or(tag) == self.0.as_bytes())
+    }
+
     /// 304 if the client has this already, and otherwise the answer.
     pub(super) fn answer(self, request: &HeaderMap, answer: impl IntoResponse) -> Response {
-        let is_known = listed(request, &IF_NONE_MATCH)
-            .any(|tag| tag == b"*" || tag.strip_prefix(b"W/").unwrap_or(tag) == self.0.as_bytes());
-        if is_known {
+        if self.is_known_to(request) {
             return (StatusCode::NOT_MODIFIED, self.header()).into_response();
         }
         (self.header(), answer).into_response()
@@ -69,7 +72,7 @@ impl TaggedJson {
     }
 }
 
-fn serialize(value: &impl Serialize) -> Bytes {
+pub(super) fn serialize(value: &impl Serialize) -> Bytes {
     serde_json::to_vec(value).expect("the API's types are valid JSON").into_boxed_slice().into()
 }
 

@@ -21,6 +21,7 @@ mod failure;
 mod hosts;
 mod monitoring;
 mod openapi;
+mod outgoing;
 mod routes;
 
 use std::{fmt, sync::Arc, time::Duration};
@@ -46,7 +47,8 @@ pub struct HttpServer {
     shutdown: CancellationToken,
     details: api::Details,
     body_room: body::Room,
-    importing: Mutex<()>,
+    answer_room: outgoing::Room,
+    importing: Arc<Mutex<()>>,
 }
 
 /// What the handlers share.
@@ -66,7 +68,8 @@ impl HttpServer {
             shutdown: CancellationToken::new(),
             details: api::Details::default(),
             body_room: body::Room::default(),
-            importing: Mutex::default(),
+            answer_room: outgoing::Room::default(),
+            importing: Arc::default(),
         }
     }
 

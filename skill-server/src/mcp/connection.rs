@@ -138,7 +138,7 @@ impl ServerHandler for Connection {
 
     async fn list_skills(&self, paging: Paging, _: Context) -> Reply<ListSkillsResult> {
         let skills = self.server.stack.snapshot();
-        let (result, warnings) = self.server.entries.list(Page::of(&skills, paging)?).await;
+        let (result, warnings) = self.server.entries.list(Page::of(&skills, paging)?).await?;
         self.server.warn(&warnings);
         Ok(result)
     }

@@ -33,8 +33,9 @@ struct Memo {
 }
 
 impl Entries {
-    /// The page, and why skills are missing from it, unless an earlier listing has said so.
-    pub(super) async fn list(&self, mut page: Page<'_>) -> (ListSkillsResult, Vec<Error>) {
+    /// The page, and why skills are missing from it, unless an earlier listing has said so. Fails if an
+    /// outage leaves it empty, as a client would take that for a server without skills.
+    pub(super) async fn list(&self, mut page: Page<'_>) -> Reply<(ListSkillsResult, Vec<Error>)> {
         let mut loaded = load(page.snapshot, &page.skills).await;
         let mut files = 0;
         let has_room = |skill: &&Result<Skill>| {
@@ -44,6 +45,12 @@ impl Entries {
         loaded.truncate(loaded.iter().take_while(has_room).count());
         page.truncate(loaded.len());
         let entries = self.describe(page.snapshot, loaded).await;
+        let mut errors = entries.iter().filter_map(|entry| entry.as_ref().err());
+        if let Some(outage) = errors.find(|error| !is_own_fault(error))
+            && entries.iter().all(Result::is_err)
+        {
+            return Err(fail(outage.clone()));
+        }
 
         let (mut result, mut warnings) = (ListSkillsResult::default(), Vec::new());
         let mut memos = self.lock();
@@ -58,7 +65,7 @@ impl Entries {
             *reported = entry.map(|entry| result.skills.push(entry)).err();
         }
         result.next_cursor = page.next_cursor();
-        (result, warnings)
+        Ok((result, warnings))
     }
 
     pub(super) async fn get(&self, skills: &Snapshot, uri: &str) -> Reply<Entry> {
@@ -68,11 +75,12 @@ impl Entries {
             return Err(refuse(format!("there is no skill at {uri}; did you mean {own}?")));
         }
         let entry = self.describe(skills, load(skills, &[skill]).await).await.swap_remove(0);
-        entry.map_err(|error| match error.kind() {
-            ErrorKind::Invalid | ErrorKind::TooLarge => {
+        entry.map_err(|error| {
+            if is_own_fault(&error) {
                 refuse(left_out(skill.candidate(), &error).to_string())
+            } else {
+                fail(error)
             }
-            _ => fail(error),
         })
     }
 
@@ -114,6 +122,11 @@ impl Entries {
     fn lock(&self) -> MutexGuard<'_, HashMap<SkillId, Memo>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether the skill is at fault, and not its source.
+fn is_own_fault(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Invalid | ErrorKind::TooLarge)
 }
 
 fn recall(memos: &HashMap<SkillId, Memo>, skill: &Skill) -> Option<Entry> {

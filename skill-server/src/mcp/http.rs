@@ -28,9 +28,8 @@ use super::{MESSAGE_BYTES, McpServer, changes::Changes, connection::Connection};
 impl McpServer {
     /// The Streamable HTTP transport, as a tower service. Its streams end once `shutdown` is cancelled.
     ///
-    /// It checks no token, `Host` or `Origin`: mount it behind those checks, as
-    /// [`HttpServer`](crate::http::HttpServer) does.
-    pub fn http_service<S: Clone + Send + Sync + 'static>(
+    /// It checks no token, `Host` or `Origin`: the router puts it behind those checks.
+    pub(crate) fn http_service<S: Clone + Send + Sync + 'static>(
         self,
         shutdown: CancellationToken,
     ) -> MethodRouter<S> {

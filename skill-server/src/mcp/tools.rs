@@ -27,10 +27,11 @@ pub(super) fn instructions(skills: &Snapshot) -> String {
 
 pub(super) fn list(server: &McpServer) -> ListToolsResult {
     let skills = server.stack.snapshot();
+    let catalog = server.catalog.render(&skills);
     let tools = Tools::definitions().iter().map(|tool| {
-        let description = match (tool.name, server.catalog.render(&skills)) {
+        let description = match tool.name {
             // The advice comes first, because a client may cut the description short.
-            ("read_skill", catalog) if !catalog.is_empty() => {
+            "read_skill" if !catalog.is_empty() => {
                 format!("{} If this list is cut off, call search_skills.\n{catalog}", tool.description)
             }
             _ => tool.description.to_owned(),

@@ -105,7 +105,7 @@ impl LayerConfig {
         let unset = self.source.check_resolves(variables).is_err();
         let name = match self.source.expand(variables) {
             Ok((Kind::Folder, text)) if !unset => {
-                path::resolve(&text, &self.source.base).ok().and_then(|folder| {
+                path::join(&text, &self.source.base).ok().and_then(|folder| {
                     Some(path::normalize(&folder).file_name()?.to_string_lossy().into_owned())
                 })
             }

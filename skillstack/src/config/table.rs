@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use skillstack_core::settings;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
@@ -13,7 +14,6 @@ use toml::{
 use crate::{
     Error, Result,
     source::{Template, trim},
-    suggest,
     toml_file::{BACKSLASH, ENCODING, line_at},
     wrong,
 };
@@ -104,7 +104,9 @@ impl<'a> Table<'a> {
     /// Fails if the table has a key that nobody asked for.
     pub(super) fn refuse_unknown(&self) -> Result<()> {
         match self.entries.keys().find(|key| !self.known.contains(&key.get_ref().as_ref())) {
-            Some(key) => Err(self.error(key.get_ref(), &suggest::unknown("key", key.get_ref(), &self.known))),
+            Some(key) => {
+                Err(self.error(key.get_ref(), &settings::unknown("key", key.get_ref(), &self.known)))
+            }
             None => Ok(()),
         }
     }

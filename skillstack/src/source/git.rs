@@ -2,11 +2,9 @@
 
 use std::{path::Path, time::Duration};
 
-use super::{
-    GitSettings, Template, Variables,
-    options::{Options, decode},
-    path,
-};
+use skillstack_core::settings::{Options, decode};
+
+use super::{GitSettings, Template, Variables, path};
 use crate::{GitRepository, Result, wrong};
 
 pub(super) fn repository(

@@ -27,7 +27,10 @@ impl Source {
         let address = shared_address(address.split('?').next().unwrap_or_default().trim());
 
         let options = options.split('&').filter_map(|option| option.split_once('='));
-        let mut options: Vec<String> = (options.filter(|(name, _)| CHOOSING_OPTIONS.contains(&name.trim())))
+        // `label.NAME` is of the kind `label`.
+        let chooses =
+            |name: &str| name.trim().split('.').next().is_some_and(|it| CHOOSING_OPTIONS.contains(&it));
+        let mut options: Vec<String> = (options.filter(|(name, _)| chooses(name)))
             .map(|(name, value)| format!("{}={}", name.trim(), value.trim()))
             .collect();
         options.sort();
@@ -53,6 +56,8 @@ fn shared_address(address: &str) -> String {
     let without_login = |text: &str| text.rsplit('@').next().unwrap_or_default().to_owned();
     match place.split_once("://") {
         Some((scheme, rest)) => format!("{kind}{scheme}://{}", without_login(rest)),
+        // In the path of a file, an `@` ends no login.
+        None if kind == "sqlite:" || !place.contains(':') => format!("{kind}{place}"),
         None => format!("{kind}{}", without_login(place)),
     }
 }
@@ -72,7 +77,9 @@ mod tests {
             ("git+/home/MARK/a.git", "git+.../a.git"),
             ("git+file:///home/MARK/a.git#ref=v1", "git+.../a.git#ref=v1"),
             (r"git+C:\Users\MARK\a.git", "git+.../a.git"),
-            ("git+../a.git", "git+../a.git"),
+            ("git+../@team/a.git", "git+../@team/a.git"),
+            ("sqlite:a@b/c.db", "sqlite:a@b/c.db"),
+            ("nacos-registry://host#label.pdf=beta", "nacos-registry://host#label.pdf=beta"),
             ("sqlite:///home/MARK/a.db?mode=ro", "sqlite:.../a.db"),
             ("postgres://db/app?password=a@MARK#scope=a", "postgres://db/app#scope=a"),
             ("mysql://app:p@MARK@${HOST}/app", "mysql://${HOST}/app"),

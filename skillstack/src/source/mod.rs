@@ -6,8 +6,6 @@
 mod git;
 mod identity;
 mod kind;
-#[cfg(any(feature = "git", feature = "postgres", feature = "mysql", feature = "sqlite"))]
-mod options;
 pub(crate) mod path;
 mod slips;
 #[cfg(any(feature = "postgres", feature = "mysql", feature = "sqlite"))]
@@ -23,10 +21,11 @@ use std::{
 };
 
 pub(crate) use kind::Kind;
+use skillstack_core::settings;
 pub(crate) use slips::trim;
 pub(crate) use template::{Template, Variables};
 
-use crate::{Result, backend::SkillRepository, suggest, wrong};
+use crate::{Result, backend::SkillRepository, wrong};
 
 pub(crate) type Repository = Arc<dyn SkillRepository>;
 
@@ -186,7 +185,7 @@ impl Host {
             let known: Vec<&str> = sources.iter().map(String::as_str).collect();
             wrong(match known[..] {
                 [] => "this program has registered no built-in skills".to_owned(),
-                _ => suggest::unknown("set of built-in skills", name, &known),
+                _ => settings::unknown("set of built-in skills", name, &known),
             })
         })
     }
@@ -199,7 +198,13 @@ impl fmt::Display for Source {
         let text = self.text.unexpanded();
         let Some((scheme, rest)) = text.split_once("://") else {
             let has_login = text.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
-            return f.write_str(if has_login || Kind::of(&text).is_err() { HIDDEN } else { &text });
+            return match (Kind::of(&text), text.find(['?', '#'])) {
+                _ if has_login => f.write_str(HIDDEN),
+                (Ok(Kind::Git | Kind::Sqlite), Some(at)) => write!(f, "{}…", &text[..=at]),
+                (Ok(Kind::Folder | Kind::Builtin | Kind::Git | Kind::Sqlite), _) => f.write_str(&text),
+                // Those of servers are mistyped without `://`.
+                _ => f.write_str(HIDDEN),
+            };
         };
         let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
         // Either a password is cut in two, or the host is not the one that follows the `@`.

@@ -22,7 +22,8 @@ pub(crate) fn resolve(text: &str, base: &Path) -> Result<PathBuf> {
     Ok(forms.into_iter().find(|path| path.exists()).unwrap_or(written))
 }
 
-fn join(text: &str, base: &Path) -> Result<PathBuf> {
+/// The same without a look at the disk.
+pub(crate) fn join(text: &str, base: &Path) -> Result<PathBuf> {
     let Ok(rest) = Path::new(text).strip_prefix("~") else { return Ok(base.join(text)) };
     let home =
         env::home_dir().ok_or_else(|| wrong("the path starts with `~`, but there is no home folder"))?;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Repository, options::Options};
+use skillstack_core::settings::Options;
+
+use super::Repository;
 use crate::{Result, SqlRepository, wrong};
 
 const OPTIONS: [&str; 6] = ["scope", "prefix", "schema", "tables", "skills_table", "resources_table"];
@@ -29,7 +31,7 @@ pub(super) fn sqlite(source: &str, base: &std::path::Path) -> Result<Repository>
     if matches!(file, "" | ":memory:") {
         return Err(wrong("name a file, as in sqlite:skills.db"));
     }
-    let file = super::path::resolve(&super::options::decode(file)?, base)?;
+    let file = super::path::resolve(&skillstack_core::settings::decode(file)?, base)?;
     if parameters.is_empty() {
         return own_tables(SqlRepository::sqlite(file), &options);
     }

@@ -32,6 +32,9 @@ pub(super) struct Written {
     /// For disks that keep no execute bit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     executable: Vec<String>,
+    /// The original's key, unless that is the folder's name. A broken original may be known by nothing else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    from: Option<String>,
 }
 
 impl Record {
@@ -55,15 +58,21 @@ impl Record {
         self.skills.get(folder).into_iter().chain(self.pending.get(folder))
     }
 
+    /// The key that the original of the skill in this folder had in its layer.
+    pub(super) fn original<'a>(&'a self, folder: &'a str) -> &'a str {
+        self.states(folder).find_map(|state| state.from.as_deref()).unwrap_or(folder)
+    }
+
     pub(super) fn folders(&self) -> impl Iterator<Item = &str> {
         self.skills.keys().chain(self.pending.keys()).map(String::as_str)
     }
 }
 
 impl Written {
-    pub(super) fn of(skill: &Skill, digest: Digest) -> Self {
+    pub(super) fn of(skill: &Skill, folder: &str, digest: Digest) -> Self {
         let executable = skill.files().iter().filter(|file| file.executable);
-        Self { digest, executable: executable.map(|file| file.path.to_string()).collect() }
+        let from = Some(skill.candidate().key().to_string()).filter(|key| key != folder);
+        Self { digest, executable: executable.map(|file| file.path.to_string()).collect(), from }
     }
 
     /// Whether a skill that was read from the disk, and has the digest `found`, is in this state.

@@ -39,7 +39,7 @@ impl Target {
             target.place(skill, occupants.remove(slot).unwrap_or_default(), force);
         }
         for occupant in occupants.into_values().flatten().filter(|it| it.revision.is_some()) {
-            if wanted.lacks(&Slot::new(&occupant.name)) {
+            if wanted.lacks(&Slot::new(&occupant.name), target.before.original(&occupant.name)) {
                 target.remove(occupant);
             } else if let Some(state) = target.carry_over(&occupant) {
                 target.after.skills.insert(occupant.name, state);

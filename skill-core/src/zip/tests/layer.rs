@@ -43,9 +43,25 @@ async fn a_replaced_zip_is_followed_and_a_broken_one_leaves_the_layer_stale() {
     stack.refresh().await.unwrap();
     assert_eq!(before.read("notes").await.unwrap(), "one");
 
-    fs::write(&path, "half a download").unwrap();
+    fs::write(&path, "PK, and half a download").unwrap();
     assert!(stack.refresh().await.unwrap_err().message().contains("not a whole zip"));
     assert_eq!(stack.snapshot().load("pdf").await.unwrap().read("notes").await.unwrap(), "second");
+}
+
+#[tokio::test]
+async fn a_replaced_zip_leaves_memory_though_some_of_its_skills_stay() {
+    let scratch = tempfile::tempdir().unwrap();
+    let path = scratch.path().join("skills.zip");
+    let repository = ZipRepository::new(&path);
+    let current = repository.current.clone();
+    fs::write(&path, archive(&[("a/SKILL.md", SKILL)])).unwrap();
+    let stack = SkillStack::builder().layer("zip", repository).open_once().await.unwrap();
+    stack.snapshot().load("a").await.unwrap();
+    let first = Arc::downgrade(&current.load_full().unwrap().zip.directory);
+
+    fs::write(&path, archive(&[("a/SKILL.md", SKILL), ("b/SKILL.md", SKILL)])).unwrap();
+    stack.refresh().await.unwrap();
+    assert!(stack.snapshot().load("a").await.is_ok() && first.upgrade().is_none());
 }
 
 #[tokio::test]

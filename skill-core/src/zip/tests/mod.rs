@@ -7,7 +7,6 @@ use std::io::{Cursor, Write};
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::*;
-use crate::{backend::Context, tree::Source};
 
 const SKILL: &[u8] = b"---\ndescription: Fills forms.\n---\nRun it.\n";
 
@@ -66,15 +65,15 @@ fn discovery_finds_skills_with_either_separator_and_without_junk() {
     ]));
     let listing = source.list(None).unwrap();
     assert_eq!(listing.entries().len(), 1);
-    let found = source.found(&listing.entries()[0]);
-    let package = found.package.unwrap();
+    let manifest = source.load(&listing.entries()[0]).unwrap();
+    let package = source.package(&manifest).unwrap();
     let files: Vec<_> =
         package.files().iter().map(|it| (it.path.as_str(), &*it.bytes, it.executable)).collect();
     assert_eq!(
         files,
         [("again.sh", &b"echo"[..], true), ("scripts/run.sh", b"echo", true), ("说明.md", b"", false)]
     );
-    assert_eq!((package.folder_name(), found.warnings.len()), ("pdf", 1));
+    assert_eq!((package.folder_name(), manifest.warnings.len()), ("pdf", 1));
 }
 
 #[test]
@@ -125,10 +124,48 @@ fn entries_that_share_their_data_are_refused() {
 
 #[test]
 fn implied_folders_count_towards_the_limit() {
-    let names: Vec<_> = (0..3).map(|number| format!("{number}/{}x", "a/".repeat(30_000))).collect();
+    let names: Vec<_> = (0..200).map(|number| format!("{number}/{}x", "a/".repeat(500))).collect();
     let files: Vec<_> = names.iter().map(|name| (name.as_str(), &b""[..])).collect();
     let error = Zip::new(archive(&files)).unwrap_err();
     assert!(error.kind() == ErrorKind::TooLarge && error.to_string().len() < 200, "{error}");
+}
+
+#[test]
+fn a_path_over_the_limit_is_refused_without_being_quoted_whole() {
+    assert!(Zip::new(archive(&[(&"a".repeat(1024), b"")])).is_ok());
+    let error = Zip::new(archive(&[(&"a/".repeat(30_000), b"")])).unwrap_err();
+    assert!(error.message().contains("1024 bytes") && error.to_string().len() < 300, "{error}");
+}
+
+#[test]
+fn an_end_record_that_leaves_out_entries_is_refused() {
+    let mut bytes = archive(&[("a/SKILL.md", SKILL), ("a/one", b""), ("a/two", b"")]);
+    let end = memchr::memmem::rfind(&bytes, b"PK\x05\x06").unwrap();
+    bytes[end + 8..end + 12].copy_from_slice(&[2, 0, 2, 0]);
+    assert!(Zip::new(bytes).unwrap_err().message().contains("more entries than it counts"));
+}
+
+#[test]
+fn data_that_inflates_to_nothing_is_not_read_on() {
+    let padded = |empty_blocks: usize| {
+        let stream = [&[0, 0, 0, 255, 255].repeat(empty_blocks)[..], &[1, 1, 0, 254, 255, b'x']].concat();
+        let mut bytes = archive_with(CompressionMethod::Stored, &[("file", &stream)]);
+        let (record, mut crc) = (memchr::memmem::rfind(&bytes, b"PK\x01\x02").unwrap(), flate2::Crc::new());
+        crc.update(b"x");
+        bytes[record + 10] = 8;
+        bytes[record + 16..record + 20].copy_from_slice(&crc.sum().to_le_bytes());
+        bytes[record + 24..record + 28].copy_from_slice(&1_u32.to_le_bytes());
+        Zip::new(bytes).unwrap().read("file", 10)
+    };
+    assert_eq!(padded(100).unwrap(), "x");
+    assert!(padded(1000).unwrap_err().message().contains("padded"));
+}
+
+#[test]
+fn another_kind_of_file_is_called_no_zip() {
+    for bytes in [&b""[..], b"<!doctype html>", b"\x1f\x8b\x08"] {
+        assert!(Zip::new(bytes).unwrap_err().message().starts_with("this is no zip archive"));
+    }
 }
 
 #[test]
@@ -149,6 +186,10 @@ fn a_folder_is_known_by_its_mode_too() {
     let record = memchr::memmem::find(&bytes, b"PK\x01\x02").unwrap();
     bytes[record + 5] = zip::System::Unix as u8;
     bytes[record + 40..record + 42].copy_from_slice(&0o040_755_u16.to_le_bytes());
+    assert_eq!(Vec::from_iter(Zip::new(bytes.clone()).unwrap().files()), ["a/SKILL.md"]);
+    // NTFS, with the attribute of DOS.
+    bytes[record + 5] = 10;
+    bytes[record + 38..record + 42].copy_from_slice(&[0x10, 0, 0, 0]);
     assert_eq!(Vec::from_iter(Zip::new(bytes).unwrap().files()), ["a/SKILL.md"]);
 }
 

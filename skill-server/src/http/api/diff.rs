@@ -1,11 +1,13 @@
 //! How a winner differs from what it hides.
 
-use axum::{Json, extract::State, response::IntoResponse};
+use axum::{extract::State, http::header::CONTENT_TYPE, response::IntoResponse};
+use skillstack_core::Skill;
 
 use super::skills::NamePart;
 use crate::{
     http::{
         Shared,
+        conditions::serialize,
         failure::{Answer, InPath},
     },
     json::Diff,
@@ -17,5 +19,12 @@ use crate::{
 pub(super) async fn diff(State(server): State<Shared>, InPath(skill): InPath<NamePart>) -> Answer {
     let skills = server.stack.snapshot();
     let ranking = skills.which(&skill.name)?;
-    Ok(Json(Diff::new(ranking, &Diff::compare(ranking).await?)).into_response())
+    let sizes = Skill::load_many([ranking.winner()].into_iter().chain(ranking.hidden()))
+        .await
+        .into_iter()
+        .flatten()
+        .map(|skill| skill.size());
+    let share = server.answer_room.take(sizes.fold(0, u64::saturating_add)).await;
+    let answer = share.holding(serialize(&Diff::new(ranking, &Diff::compare(ranking).await?)));
+    Ok(([(CONTENT_TYPE, "application/json")], answer).into_response())
 }

@@ -2,10 +2,7 @@
 
 use axum::{Json, body::Body, extract::State};
 use serde::Deserialize;
-use skillstack_core::{
-    Error, ErrorKind,
-    backend::{Change, Expect},
-};
+use skillstack_core::backend::{Change, Expect, Version};
 use utoipa::ToSchema;
 
 use super::{
@@ -25,8 +22,7 @@ use crate::{
 #[utoipa::path(get, path = "/api/layers/{layer}/skills/{name}/history", params(LayerPart, NamePart, KeyPart),
     responses((status = 200, description = "What `history --json` prints", body = History)))]
 pub(super) async fn history(target: Target) -> Answer<Json<History>> {
-    let key = target.key_now_or_before().await?;
-    let versions = target.layer.history_at(&key).await?;
+    let (key, versions) = target.history().await?;
     if versions.is_empty() && target.layer.candidate(&key).is_none() {
         return Err(target.missing().into());
     }
@@ -36,7 +32,7 @@ pub(super) async fn history(target: Target) -> Answer<Json<History>> {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Restoration {
-    /// A revision from the skill's history. Without it, the newest.
+    /// A revision from the skill's history, or its start. Without it, the newest.
     revision: Option<String>,
 }
 
@@ -53,13 +49,10 @@ pub(super) async fn restore(
     body: Body,
 ) -> Answer {
     let Restoration { revision } = server.receive_json(body).await?;
-    let (key, expect) = match condition {
-        Precondition::Absent => (target.key_now_or_before().await?, Expect::Absent),
-        _ => target.existing(&condition).await.map(|(key, current)| (key, Expect::Revision(current)))?,
+    let expect = match condition {
+        Precondition::Absent => Expect::Absent,
+        _ => Expect::Revision(target.existing(&condition).await?.1),
     };
-    let mut versions = target.layer.history_at(&key).await?.into_iter().map(|version| version.revision);
-    let chosen = versions.find(|it| revision.as_ref().is_none_or(|wanted| wanted == it.as_str()));
-    let chosen =
-        chosen.ok_or_else(|| Error::new(ErrorKind::NotFound, "the skill's history has no such revision"))?;
-    target.write(key, expect, Change::Restore(chosen)).await
+    let (key, versions) = target.history().await?;
+    target.write(key, expect, Change::Restore(Version::pick(versions, revision.as_deref())?.revision)).await
 }

@@ -84,9 +84,10 @@ pub(super) async fn import(
     let options = how.encoding.into_iter().fold(options, ImportOptions::encoding);
     let name = how.name.unwrap_or_else(|| "skill".to_owned());
 
-    // An import can hold 512 MiB, so they take turns.
-    let _turn = server.importing.lock().await;
-    let import = blocking::unblock(move || zip::import(archive, &name, &options)).await.map_err(blame_zip)?;
+    // An import can hold 512 MiB, so they take turns. A client that hangs up does not stop the thread.
+    let turn = server.importing.clone().lock_owned().await;
+    let (import, _turn) = blocking::unblock(move || (zip::import(archive, &name, &options), turn)).await;
+    let import = import.map_err(blame_zip)?;
     let saved = layer.save(import.packages, &SaveOptions::default().force(force)).await?;
     let report = ImportReport {
         saved: SaveReport::new(layer.name(), &saved, import.problems),
@@ -111,21 +112,30 @@ pub(super) async fn export(
     InPath(skill): InPath<NamePart>,
     request: HeaderMap,
 ) -> Answer {
-    answer_zip(skills::load(&server.stack, &skill.name).await?, &request).await
+    answer_zip(&server, skills::load(&server.stack, &skill.name).await?, &request).await
 }
 
 /// Gives a skill of one layer as a zip
 #[utoipa::path(get, path = "/api/layers/{layer}/skills/{name}/export", params(LayerPart, NamePart, KeyPart),
     responses((status = 200, description = "A reproducible zip", content_type = "application/zip")))]
-pub(super) async fn export_from_layer(target: Target, request: HeaderMap) -> Answer {
-    answer_zip(target.load().await?, &request).await
+pub(super) async fn export_from_layer(
+    State(server): State<Shared>,
+    target: Target,
+    request: HeaderMap,
+) -> Answer {
+    answer_zip(&server, target.load().await?, &request).await
 }
 
-async fn answer_zip(skill: Skill, request: &HeaderMap) -> Answer {
+async fn answer_zip(server: &Shared, skill: Skill, request: &HeaderMap) -> Answer {
+    let tag = Tag::of_skill(skill.layer(), skill.revision());
+    if tag.is_known_to(request) {
+        return Ok(tag.answer(request, ()));
+    }
+    let share = server.answer_room.take(skill.size()).await;
     let package = skill.package().await?;
-    let archive = blocking::unblock(move || zip::export(&package)).await?;
+    let archive = blocking::unblock(move || zip::export(&package).map(|zip| share.holding(zip))).await?;
     let attachment =
         format!("attachment; filename*=UTF-8''{}.zip", utf8_percent_encode(skill.name(), NON_ALPHANUMERIC));
     let headers = [(CONTENT_TYPE, "application/zip"), (CONTENT_DISPOSITION, &attachment)];
-    Ok(Tag::of_skill(skill.layer(), skill.revision()).answer(request, (headers, archive)))
+    Ok(tag.answer(request, (headers, archive)))
 }

@@ -63,9 +63,13 @@ pub(super) async fn read_file(
     InPath(file): InPath<FilePart>,
     request: HeaderMap,
 ) -> Answer {
-    let skill = load(&server.stack, &skill.name).await?;
-    let bytes = skill.read(&file.path).await?;
-    Ok(answers::file(&request, Tag::of_skill(skill.layer(), skill.revision()), &file.path, bytes))
+    let path = &file.path;
+    let read = read(&server.stack, &skill.name, |skill| async move {
+        let skill = skill.load().await?;
+        Ok((Tag::of_skill(skill.layer(), skill.revision()), skill.read(path).await?))
+    });
+    let (tag, bytes) = read.await?;
+    Ok(answers::file(&request, tag, path, bytes))
 }
 
 /// Says who wins a name, and who is hidden

@@ -8,7 +8,7 @@ use axum::{
 use serde::Deserialize;
 use skillstack_core::{
     Candidate, Error, ErrorKind, LayerHandle, Result, Skill, SkillStack,
-    backend::{Change, Expect, Key, Revision, Write},
+    backend::{Change, Expect, Key, Revision, Version, Write},
 };
 use utoipa::IntoParams;
 
@@ -98,12 +98,11 @@ impl Target {
         self.read(|candidate| async move { candidate.load().await }).await
     }
 
-    /// Its key, or the one that it had before it was removed.
-    pub(super) async fn key_now_or_before(&self) -> Result<Key> {
-        match (self.find().await?, &self.key) {
-            (Some(listed), _) => Ok(listed.key().clone()),
-            (None, Some(key)) => Ok(key.clone()),
-            (None, None) => self.layer.former_key(&self.name).await,
+    /// Its key, or the one that it had before it was removed, and its earlier states.
+    pub(super) async fn history(&self) -> Result<(Key, Vec<Version>)> {
+        match self.find().await?.map(|listed| listed.key().clone()).or_else(|| self.key.clone()) {
+            Some(key) => self.layer.history_at(&key).await.map(|versions| (key, versions)),
+            None => self.layer.former_history(&self.name).await,
         }
     }
 

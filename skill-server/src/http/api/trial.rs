@@ -57,12 +57,14 @@ struct Selected<'a> {
     responses((status = 200, description = "The selection and the catalog", body = Outcome)))]
 pub(super) async fn try_request(State(server): State<Shared>, body: Body) -> Answer {
     let trial: Trial = server.receive_json(body).await?;
-    let query = Query::new(&trial.request).top_k(trial.top_k.map_or(Query::DEFAULT_TOP_K, usize::from));
+    // The catalog orders all skills that match.
+    let query = Query::new(&trial.request).top_k(usize::MAX);
+    let top_k = trial.top_k.map_or(Query::DEFAULT_TOP_K, usize::from);
     let skills = server.stack.snapshot();
     let owned = skills.clone();
     wait_once(&skills, WAIT_FOR_INDEX, async move { Bm25.prepare(&owned).await }).await;
     let selection = Bm25.select(&skills, &query).await?;
-    let results = selection.matches.iter().map(|found| Selected {
+    let results = selection.matches.iter().take(top_k).map(|found| Selected {
         name: found.name(),
         description: found.description(),
         layer: found.candidate().layer(),

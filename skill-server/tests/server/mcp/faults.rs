@@ -90,6 +90,13 @@ async fn an_unreachable_skill_is_left_out_and_reported_once() {
 }
 
 #[tokio::test]
+async fn an_outage_is_never_an_empty_list() {
+    let stack = SkillStack::builder().layer("flaky", Flaky::new([with_file("b", "lost")]));
+    let mut client = Client::of(&stack.open_once().await.unwrap()).await;
+    assert_eq!(client.error_code("skills/list", json!({})).await, -32603);
+}
+
+#[tokio::test]
 async fn a_skill_past_the_extensions_limits_is_left_to_the_tools() {
     let files = |count: usize| (0..count).map(|at| File::new(&format!("{at}.md"), "").unwrap());
     let large = ["1", "2"].map(|path| File::new(path, vec![0; 8 << 20]).unwrap());

@@ -2,14 +2,16 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::{Result, suggest, wrong};
+use super::suggest;
+use crate::{Error, ErrorKind, Result};
 
 /// Options that are known, given once, and not empty.
-pub(super) struct Options(Vec<(String, String)>);
+#[derive(Debug)]
+pub struct Options(Vec<(String, String)>);
 
 impl Options {
-    /// Splits a source into its address and its options.
-    pub(super) fn split<'a>(source: &'a str, known: &[&str]) -> Result<(&'a str, Self)> {
+    /// Splits a source into its address and its options. A `known` name that ends in `.NAME` stands for any such ending.
+    pub fn split<'a>(source: &'a str, known: &[&str]) -> Result<(&'a str, Self)> {
         let (address, text) = source.split_once('#').unwrap_or((source, ""));
         // A driver would pass over it, and read other skills than were meant.
         let parameters =
@@ -43,23 +45,34 @@ impl Options {
                 )));
             };
             let (name, value) = (name.trim(), value.trim());
-            if !known.contains(&name) {
+            let family =
+                name.split_once('.').filter(|(_, own)| !own.is_empty()).map(|it| format!("{}.NAME", it.0));
+            if !known.contains(&family.as_deref().unwrap_or(name)) {
                 return Err(wrong(suggest::unknown("option", name, known)));
             }
             if value.is_empty() || options.get(name).is_some() {
-                return Err(wrong(format!("give the option `{name}` once, and with a value")));
+                return Err(wrong(format!(
+                    "give the option `{}` once, and with a value",
+                    family.as_deref().unwrap_or(name)
+                )));
             }
             let mut later = value.split([',', ';', '?', ' ']).skip(1);
             if value.contains('#') || later.any(|it| known.iter().any(|name| sets(it, name))) {
                 return Err(wrong("put `&` between options, and write `#` in a value as %23"));
             }
-            options.0.push((name.to_owned(), decode(value)?));
+            options.0.push((decode(name)?, decode(value)?));
         }
         Ok(options)
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(given, _)| given == name).map(|(_, value)| value.as_str())
+    /// Each name with its value, in the order given.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// The value of an option, if it was given.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.iter().find(|(given, _)| *given == name).map(|(_, value)| value)
     }
 }
 
@@ -75,7 +88,12 @@ fn ends_in_login(address: &str) -> bool {
     !host.contains('@') && !host.starts_with('[') && host.split_once(':').is_some_and(is_no_port)
 }
 
-pub(super) fn decode(text: &str) -> Result<String> {
+fn wrong(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Config, message)
+}
+
+/// A part of a source string without its `%` escapes.
+pub fn decode(text: &str) -> Result<String> {
     let decoded = percent_decode_str(text).decode_utf8();
     Ok(decoded.map_err(|_| wrong("the source has a % escape that is not UTF-8; write `%` as %25"))?.into())
 }

@@ -15,7 +15,7 @@ const SYNONYMS: [(&str, &[&str]); 8] = [
 /// Says that `word` is no known `what`, and what may have been meant.
 ///
 /// It is quoted only if it looks like a key: anything else may be a secret in the wrong place.
-pub(crate) fn unknown(what: &str, word: &str, known: &[&str]) -> String {
+pub fn unknown(what: &str, word: &str, known: &[&str]) -> String {
     if word.len() > 20 || !word.chars().all(|it| it.is_ascii_alphabetic() || matches!(it, '_' | '-')) {
         return format!("unknown {what}; choose from {}", known.join(", "));
     }
