@@ -8,6 +8,8 @@ use std::{
 
 use tokio::runtime::Runtime;
 
+use skillstack_test_support::peak_memory_kib;
+
 use crate::{
     Result, chart,
     input::{Input, InputArgs},
@@ -64,10 +66,7 @@ pub fn run(args: &Args, benchmarks: &[Benchmark]) -> Result {
         }
     }
     if alone.is_some() {
-        // Only Linux tells it.
-        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
-        println!("{}", peak.unwrap_or_default());
+        println!("{}", peak_memory_kib().map(|peak| peak.to_string()).unwrap_or_default());
         return Ok(());
     }
     print!("{report}");

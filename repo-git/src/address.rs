@@ -68,9 +68,21 @@ impl Address {
         self.url.starts_with("http://") || self.url.starts_with("https://")
     }
 
+    /// Whether a login that was typed into this address may go to `other`.
+    pub fn shares_server_with(&self, other: &Self) -> bool {
+        let urls = Url::parse(&self.url).ok().zip(Url::parse(&other.url).ok());
+        self.url == other.url || urls.is_some_and(|(own, other)| is_same_server(&own, &other))
+    }
+
     fn public(url: String) -> Self {
         Self { url, username: None, password: None }
     }
+}
+
+/// A redirect from `http` to `https` on one host stays with the same server.
+pub(crate) fn is_same_server(home: &Url, asking: &Url) -> bool {
+    let is_upgrade = asking.scheme() == "https" && home.port().or(asking.port()).is_none();
+    home.origin() == asking.origin() || (is_upgrade && home.host() == asking.host())
 }
 
 /// Whether this is `[user@]host:path`, by git's rule: a colon before any slash, and not a drive's.

@@ -19,7 +19,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{address::Address, command, credential::Secret, failure, settings::Settings};
 
-/// GitHub wants this name for an app's token; other hosts take any.
+/// GitHub wants this name for an app's token. For a host that wants another, that goes into the URL.
 const TOKEN_USER: &str = "x-access-token";
 const KEY_FILES: [&str; 3] = ["id_ed25519", "id_ecdsa", "id_rsa"];
 
@@ -130,13 +130,14 @@ fn encode(secret: &Secret) -> Option<String> {
 /// is never followed by a person's login.
 fn offers(settings: &Settings, server: &Address) -> Vec<Secret> {
     let Ok(typed) = settings.address() else { return Vec::new() };
-    let (is_http, username) = (server.is_http(), server.username.clone().or(typed.username.clone()));
+    let own = Some(typed.clone()).filter(|typed| typed.shares_server_with(server));
+    let (is_http, username) = (server.is_http(), server.username.clone().or_else(|| own.clone()?.username));
     let in_url =
         |Address { username, password, .. }| Some(Secret::Password { username, password: password? });
     let given = [
         in_url(server.clone()),
         settings.credential.clone().map(|credential| credential.0),
-        in_url(typed.clone()),
+        own.and_then(in_url),
         settings.callback.as_ref().and_then(|callback| callback(&typed.url)).map(|credential| credential.0),
     ];
     let mut offers: Vec<_> = (given.into_iter().flatten())

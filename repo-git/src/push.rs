@@ -33,7 +33,8 @@ impl Server<'_> {
         if self.call.is_abandoned() {
             return Err(Error::new(ErrorKind::Unavailable, "the write was cancelled"));
         }
-        let server = self.for_pushes.as_deref().unwrap_or(self);
+        let other = self.for_pushes()?;
+        let server = other.as_ref().unwrap_or(self);
         match server.local_path() {
             Some(path) => server.push_locally(from, &path, update),
             None => server.push_remotely(from, update),

@@ -28,7 +28,7 @@ pub(crate) struct Server<'a> {
     /// A repository in memory, through which libgit2 sees the user's configuration.
     nowhere: Repository,
     /// Where git's `url.<base>.pushInsteadOf` sends pushes.
-    pub for_pushes: Option<Box<Self>>,
+    push_url: Option<Vec<u8>>,
 }
 
 impl<'a> Server<'a> {
@@ -42,19 +42,23 @@ impl<'a> Server<'a> {
         http::register()?;
         let nowhere = repository_in_memory()?;
         let remote = nowhere.remote_anonymous(&call.settings.address()?.url).map_err(failure::in_mirror)?;
-        let for_pushes = remote.pushurl_bytes().map(|url| Self::at(call, url).map(Box::new)).transpose()?;
-        Ok(Self { for_pushes, ..Self::at(call, remote.url_bytes())? })
+        Ok(Self { push_url: remote.pushurl_bytes().map(Vec::from), ..Self::at(call, remote.url_bytes())? })
+    }
+
+    /// The server that takes pushes, if that is another.
+    pub fn for_pushes(&self) -> Result<Option<Self>> {
+        self.push_url.as_ref().map(|url| Self::at(self.call, url)).transpose()
     }
 
     fn at(call: &'a Call, url: &[u8]) -> Result<Self> {
         let address = Address::parse(&String::from_utf8_lossy(url)).map_err(|error| {
-            Error::new(ErrorKind::Config, format!("after git's url.<base>.insteadOf, {error}"))
+            Error::new(ErrorKind::Config, format!("after git's insteadOf or pushInsteadOf, {error}"))
         })?;
         let (nowhere, url, is_http) = (repository_in_memory()?, address.url.clone(), address.is_http());
         let login = Arc::new(Login::new(call.settings.clone(), address));
         let config = nowhere.config().map_err(failure::in_mirror)?;
         let http = is_http.then(|| Http::new(&url, call, &login, &config)).transpose()?;
-        Ok(Self { call, login, url, http, nowhere, for_pushes: None })
+        Ok(Self { call, login, url, http, nowhere, push_url: None })
     }
 
     /// Where the repository lies, if it is on this machine.

@@ -36,6 +36,7 @@ type Sender = SendRequest<Full<Bytes>>;
 pub(super) struct Request {
     pub method: Method,
     pub url: Url,
+    pub proxy: Option<Intercept>,
     pub headers: HeaderMap,
     pub body: Bytes,
     /// Whether it would do no harm to arrive twice.
@@ -43,7 +44,6 @@ pub(super) struct Request {
 }
 
 pub(super) struct Client {
-    proxy: Option<Intercept>,
     reply: Option<Reply>,
     /// Of its own, because a download may outlast the caller's runtime.
     runtime: Runtime,
@@ -58,28 +58,24 @@ struct Reply {
 }
 
 impl Client {
-    pub fn new(proxy: Option<Intercept>) -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { proxy, reply: None, runtime })
-    }
-
-    pub fn has_proxy(&self) -> bool {
-        self.proxy.is_some()
+        Ok(Self { reply: None, runtime })
     }
 
     /// Gives the head of the reply.
     pub fn send(&mut self, request: &Request, patience: Duration) -> Result<Parts, Cause> {
-        let (proxy, origin) = (self.proxy.as_ref(), request.url.origin());
+        let origin = request.url.origin();
         // The server may have closed a kept connection, and then the request must go out once more.
         let last = self.reply.take().filter(|last| last.origin == origin && request.is_repeatable);
         let exchange = async {
             if let Some(mut sender) = skip_rest(last).await
-                && let Ok(response) = sender.send_request(message(request, proxy)?).await
+                && let Ok(response) = sender.send_request(message(request)?).await
             {
                 return Ok::<_, Cause>((response, sender));
             }
-            let mut sender = connect(&request.url, proxy).await?;
-            Ok((sender.send_request(message(request, proxy)?).await?, sender))
+            let mut sender = connect(&request.url, request.proxy.as_ref()).await?;
+            Ok((sender.send_request(message(request)?).await?, sender))
         };
         let (response, sender) = self.runtime.block_on(async { timeout(patience, exchange).await })??;
         let (head, body) = response.into_parts();
@@ -113,9 +109,9 @@ async fn skip_rest(reply: Option<Reply>) -> Option<Sender> {
     Some(sender)
 }
 
-fn message(request: &Request, proxy: Option<&Intercept>) -> Result<hyper::Request<Full<Bytes>>, Cause> {
-    let Request { method, url, headers, body, .. } = request;
-    let forwarder = proxy.filter(|proxy| url.scheme() == "http" && !is_socks(proxy));
+fn message(request: &Request) -> Result<hyper::Request<Full<Bytes>>, Cause> {
+    let Request { method, url, proxy, headers, body, .. } = request;
+    let forwarder = proxy.as_ref().filter(|proxy| url.scheme() == "http" && !is_socks(proxy));
     let target = if forwarder.is_some() { url.as_str() } else { &url[Position::BeforePath..] };
     let builder = hyper::Request::builder().method(method).uri(target);
     let builder = builder.header(HOST, &url[Position::BeforeHost..Position::AfterPort]);

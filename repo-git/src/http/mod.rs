@@ -6,6 +6,7 @@
 
 mod client;
 mod proxy;
+mod ref_list;
 mod session;
 
 use std::{
@@ -20,7 +21,7 @@ use git2::{
 };
 use skillstack_core::{Error, Result};
 
-use self::session::Session;
+use self::{ref_list::RefList, session::Session};
 use crate::{call::Call, failure, login::Login};
 
 const SCHEME: &str = "skillstack-http";
@@ -78,7 +79,8 @@ pub(crate) fn register() -> Result<()> {
 
 impl SmartSubtransport for Http {
     fn action(&self, _url: &str, service: Service) -> Result<Box<dyn SmartSubtransportStream>, git2::Error> {
-        Ok(Box::new(Exchange { http: self.clone(), service, unsent: Some(Vec::new()) }))
+        let refs = session::is_list(service).then(RefList::default);
+        Ok(Box::new(Exchange { http: self.clone(), service, unsent: Some(Vec::new()), refs }))
     }
 
     fn close(&self) -> Result<(), git2::Error> {
@@ -92,6 +94,7 @@ struct Exchange {
     http: Http,
     service: Service,
     unsent: Option<Vec<u8>>,
+    refs: Option<RefList>,
 }
 
 impl Write for Exchange {
@@ -108,7 +111,11 @@ impl Read for Exchange {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let State { session, failure } = &mut *self.http.state();
         let sent = self.unsent.take().map_or(Ok(()), |body| session.send(self.service, body.into()));
-        sent.and_then(|()| session.read(buffer)).map_err(|error| {
+        let read = |()| match &mut self.refs {
+            Some(refs) => refs.read(buffer, |buffer| session.read(buffer)),
+            None => session.read(buffer),
+        };
+        sent.and_then(read).map_err(|error| {
             *failure = Some(error);
             io::ErrorKind::Other.into()
         })

@@ -6,38 +6,70 @@ use skillstack_core::{Error, ErrorKind, Result};
 use url::{Host, Url};
 
 const SOCKS_PORT: u16 = 1080;
+// Git passes over HTTP_PROXY, which a request to a CGI program can set.
+const FOR_HTTP: [&str; 3] = ["http_proxy", "all_proxy", "ALL_PROXY"];
+const FOR_HTTPS: [&str; 4] = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 
-/// `chosen` is the repository's own setting, and `variable` reads the environment.
-pub(super) fn choose(
-    url: &Url,
-    chosen: Option<&str>,
-    config: &Config,
-    variable: impl Fn(&str) -> Option<String>,
-) -> Result<Option<Intercept>> {
-    let first_set = |names: &[&'static str]| {
-        names.iter().find_map(|&name| Some((name, variable(name).filter(|value| !value.is_empty())?)))
-    };
-    let variables: &[&str] = match url.scheme() {
-        _ if is_loopback(url) => &[],
-        "https" => &["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"],
-        // Git passes over HTTP_PROXY, which a request to a CGI program can set.
-        _ => &["http_proxy", "all_proxy", "ALL_PROXY"],
-    };
-    let named = (chosen.map(|proxy| ("the `proxy` setting", proxy.to_owned())))
-        .or_else(|| configured(url, config).map(|proxy| ("git's http.proxy", proxy)))
-        .or_else(|| first_set(variables));
-    let Some((setting, proxy)) = named.filter(|(_, proxy)| !proxy.trim().is_empty()) else { return Ok(None) };
-    let exceptions = first_set(&["no_proxy", "NO_PROXY"]).filter(|_| chosen.is_none());
+/// A setting's name, and its value.
+type Named = (&'static str, String);
 
-    let invalid = || {
-        let form = "write a proxy as http://HOST:PORT, with https or socks5h for other kinds";
-        Error::new(ErrorKind::Config, format!("{setting} is not valid; {form}"))
-    };
-    let matcher = Matcher::builder()
-        .all(String::from(parse(proxy.trim()).ok_or_else(invalid)?))
-        .no(exceptions.map(|(_, hosts)| hosts.replace(' ', ",").replace("*.", ".")).unwrap_or_default());
-    let server = url.origin().ascii_serialization().parse().map_err(|_| invalid())?;
-    Ok(matcher.build_strict().map_err(|_| invalid())?.intercept(&server))
+/// All settings that name a proxy.
+pub(super) struct Proxies {
+    chosen: Option<Named>,
+    /// Git's `http.proxy` and `http.<url>.proxy`, with that URL.
+    configured: Vec<(Option<Url>, String)>,
+    for_http: Option<Named>,
+    for_https: Option<Named>,
+    exceptions: String,
+}
+
+impl Proxies {
+    /// `chosen` is the repository's own setting, and `variable` reads the environment.
+    pub fn new(chosen: Option<&str>, config: &Config, variable: impl Fn(&str) -> Option<String>) -> Self {
+        let first_set = |names: &[&'static str]| {
+            names.iter().find_map(|&name| Some((name, variable(name).filter(|value| !value.is_empty())?)))
+        };
+        let exceptions = first_set(&["no_proxy", "NO_PROXY"]).filter(|_| chosen.is_none());
+        Self {
+            chosen: chosen.map(|proxy| ("the `proxy` setting", proxy.to_owned())),
+            configured: configured(config),
+            for_http: first_set(&FOR_HTTP),
+            for_https: first_set(&FOR_HTTPS),
+            exceptions: exceptions.unwrap_or_default().1,
+        }
+    }
+
+    pub fn choose(&self, url: &Url) -> Result<Option<Intercept>> {
+        let Some((setting, proxy)) = self.named_for(url).filter(|(_, proxy)| !proxy.trim().is_empty()) else {
+            return Ok(None);
+        };
+        let invalid = || {
+            let form = "write a proxy as http://HOST:PORT, with https or socks5h for other kinds";
+            Error::new(ErrorKind::Config, format!("{setting} is not valid; {form}"))
+        };
+        // The matcher knows neither ports nor `*.`.
+        let port = format!(":{}", url.port_or_known_default().unwrap_or_default());
+        let hosts =
+            self.exceptions.split([',', ' ']).map(|it| it.trim_start_matches("*.").trim_end_matches(&port));
+        let matcher = Matcher::builder()
+            .all(String::from(parse(proxy.trim()).ok_or_else(invalid)?))
+            .no(Vec::from_iter(hosts).join(","));
+        let server = url.origin().ascii_serialization().parse().map_err(|_| invalid())?;
+        Ok(matcher.build_strict().map_err(|_| invalid())?.intercept(&server))
+    }
+
+    fn named_for(&self, url: &Url) -> Option<Named> {
+        let covers = |scope: &Url| {
+            let below = url.path().strip_prefix(scope.path().trim_end_matches('/'));
+            scope.origin() == url.origin() && below.is_some_and(|it| it.is_empty() || it.starts_with('/'))
+        };
+        let matching = self.configured.iter().filter(|(scope, _)| scope.as_ref().is_none_or(covers));
+        let closest = matching.max_by_key(|(scope, _)| scope.as_ref().map(|scope| scope.path().len()));
+        let variable = if url.scheme() == "https" { &self.for_https } else { &self.for_http };
+        (self.chosen.clone())
+            .or_else(|| closest.map(|(_, proxy)| ("git's http.proxy", proxy.clone())))
+            .or_else(|| variable.clone().filter(|_| !is_loopback(url)))
+    }
 }
 
 /// As in git, a proxy without a scheme speaks HTTP.
@@ -53,23 +85,18 @@ fn parse(proxy: &str) -> Option<Url> {
     Some(url).filter(|url| !url[url::Position::BeforePath..].contains('@'))
 }
 
-/// The closest of `http.proxy` and `http.<url>.proxy`.
-fn configured(url: &Url, config: &Config) -> Option<String> {
-    let mut matching = Vec::new();
-    let mut entries = config.entries(Some(r"^http\.(.+\.)?proxy$")).ok()?;
+fn configured(config: &Config) -> Vec<(Option<Url>, String)> {
+    let mut proxies = Vec::new();
+    let Ok(mut entries) = config.entries(Some(r"^http\.(.+\.)?proxy$")) else { return proxies };
     while let Some(Ok(entry)) = entries.next() {
         let name = String::from_utf8_lossy(entry.name_bytes());
         let scope = name.strip_prefix("http.").and_then(|rest| rest.strip_suffix(".proxy"));
-        let covers = |scope: Url| {
-            let below = url.path().strip_prefix(scope.path().trim_end_matches('/'));
-            scope.origin() == url.origin() && below.is_some_and(|it| it.is_empty() || it.starts_with('/'))
-        };
-        if scope.is_none_or(|scope| Url::parse(scope).is_ok_and(covers)) {
+        if let Ok(scope) = scope.map(Url::parse).transpose() {
             let proxy = if entry.has_value() { entry.value_bytes() } else { b"" };
-            matching.push((name.len(), String::from_utf8_lossy(proxy).into_owned()));
+            proxies.push((scope, String::from_utf8_lossy(proxy).into_owned()));
         }
     }
-    matching.into_iter().max_by_key(|&(closeness, _)| closeness).map(|(_, proxy)| proxy)
+    proxies
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -89,7 +116,7 @@ mod tests {
         std::fs::write(&file, config).unwrap();
         let url = Url::parse(&format!("{server}/team/skills.git")).unwrap();
         let variable = |name: &str| variables.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
-        let proxy = choose(&url, None, &Config::open(file.path()).unwrap(), variable)?;
+        let proxy = Proxies::new(None, &Config::open(file.path()).unwrap(), variable).choose(&url)?;
         Ok(proxy.map(|proxy| proxy.uri().authority().unwrap().to_string()))
     }
 
@@ -133,6 +160,8 @@ mod tests {
             ("git.example", "*", true),
             ("git.example", "other, .EXAMPLE", true),
             ("git.example", "other *.example", true),
+            ("git.example", "git.example:80", true),
+            ("git.example", "git.example:8080", false),
             ("git.example", "it.example", false),
             ("192.0.2.7", "192.0.2.0/24", true),
             ("192.0.2.7", "192.0.2.8", false),

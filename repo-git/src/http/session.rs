@@ -1,6 +1,7 @@
 //! The requests of git's smart HTTP protocol, with their logins, redirects and deadlines.
 
 use std::{
+    io,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -19,9 +20,10 @@ use url::Url;
 
 use super::{
     client::{Cause, Client, Request},
-    proxy,
+    proxy::Proxies,
 };
 use crate::{
+    address::is_same_server,
     call::{Call, LONGEST_SILENCE},
     failure::{self, MISSING, REFUSED},
     login::Login,
@@ -32,11 +34,15 @@ const AGENT: &str = concat!("git/2.0 (skillstack ", env!("CARGO_PKG_VERSION"), "
 const MOST_REDIRECTS: usize = 10;
 /// An upload gets time for its size, as if the line were this slow.
 const SLOWEST_BYTES_PER_SECOND: u64 = 32 << 10;
+/// A server may refuse a larger request before it has read it, and that answer can get lost.
+const LARGEST_UNASKED: usize = 1 << 20;
 
 pub(super) struct Session {
     call: Call,
     login: Arc<Login>,
     client: Client,
+    proxies: Proxies,
+    most_redirects: usize,
     /// The address that the credentials are for.
     home: Url,
     /// The repository's address after any redirects.
@@ -50,26 +56,42 @@ impl Session {
     pub fn new(url: &str, call: Call, login: Arc<Login>, config: &Config) -> Result<Self> {
         let home = Url::parse(url).map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?;
         let chosen = call.settings.proxy.as_ref().map(ExposeSecret::expose_secret);
-        let proxy = proxy::choose(&home, chosen, config, |name| std::env::var(name).ok())?;
-        let client = Client::new(proxy).map_err(|error| Error::new(ErrorKind::Io, error.to_string()))?;
-        Ok(Self { call, login, client, base: home.clone(), home, authorization: None, asked_for_refs: None })
+        let proxies = Proxies::new(chosen, config, |name| std::env::var(name).ok());
+        let most_redirects =
+            if config.get_bool("http.followRedirects") == Ok(false) { 0 } else { MOST_REDIRECTS };
+        let client = Client::new().map_err(|error| Error::new(ErrorKind::Io, error.to_string()))?;
+        Ok(Self {
+            call,
+            login,
+            client,
+            proxies,
+            most_redirects,
+            base: home.clone(),
+            home,
+            authorization: None,
+            asked_for_refs: None,
+        })
     }
 
     /// Sends a request. The reply's body is then there to [`read`](Self::read).
     pub fn send(&mut self, service: Service, body: Bytes) -> Result<()> {
-        let is_list = matches!(service, Service::UploadPackLs | Service::ReceivePackLs);
-        self.asked_for_refs = is_list.then(Instant::now);
+        if body.len() > LARGEST_UNASKED && self.authorization.is_none() {
+            // As git does, a request for nothing finds out whether a login is needed.
+            self.send(service, Bytes::from_static(b"0000"))?;
+        }
+        self.asked_for_refs = is_list(service).then(Instant::now);
         let uploading = Duration::from_secs(body.len() as u64 / SLOWEST_BYTES_PER_SECOND);
         let mut redirects = 0;
         loop {
-            let request = self.request(service, body.clone());
+            let request = self.request(service, body.clone())?;
             let patience = self.patience()? + uploading;
-            let head = self.client.send(&request, patience).map_err(|cause| self.failure(&cause))?;
+            let head = self.client.send(&request, patience);
+            let head = head.map_err(|cause| self.failure(&cause, patience))?;
             match head.status {
                 StatusCode::OK => return self.check_type(&head, service),
                 StatusCode::UNAUTHORIZED => self.log_in(&head)?,
                 // As in git, only the first request of an exchange may be sent elsewhere.
-                status if status.is_redirection() && is_list && redirects < MOST_REDIRECTS => {
+                status if status.is_redirection() && is_list(service) && redirects < self.most_redirects => {
                     redirects += 1;
                     self.follow(&request.url, &head)?;
                 }
@@ -79,10 +101,11 @@ impl Session {
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        self.client.read(buffer, self.patience()?).map_err(|cause| self.failure(&cause))
+        let patience = self.patience()?;
+        self.client.read(buffer, patience).map_err(|cause| self.failure(&cause, patience))
     }
 
-    fn request(&self, service: Service, body: Bytes) -> Request {
+    fn request(&self, service: Service, body: Bytes) -> Result<Request> {
         let (mut url, program) = (self.base.clone(), program(service));
         let folder = self.base.path().trim_end_matches('/');
         let mut headers = HeaderMap::from_iter([
@@ -91,7 +114,7 @@ impl Session {
             (PRAGMA, HeaderValue::from_static("no-cache")),
         ]);
         headers.extend(self.authorization.clone().map(|login| (AUTHORIZATION, login)));
-        let method = if self.asked_for_refs.is_some() {
+        let method = if is_list(service) {
             url.set_path(&format!("{folder}/info/refs"));
             url.set_query(Some(&format!("service={program}")));
             Method::GET
@@ -102,12 +125,13 @@ impl Session {
             }
             Method::POST
         };
-        Request { method, url, headers, body, is_repeatable: service != Service::ReceivePack }
+        let (proxy, is_repeatable) = (self.proxies.choose(&url)?, service != Service::ReceivePack);
+        Ok(Request { method, url, proxy, headers, body, is_repeatable })
     }
 
     /// A web page or a server of plain files answers with 200 too.
     fn check_type(&self, head: &Parts, service: Service) -> Result<()> {
-        let part = if self.asked_for_refs.is_some() { "advertisement" } else { "result" };
+        let part = if is_list(service) { "advertisement" } else { "result" };
         let given = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         if given.to_ascii_lowercase().starts_with(&media_type(service, part)) {
             return Ok(());
@@ -169,18 +193,17 @@ impl Session {
         }
     }
 
-    fn failure(&self, cause: &Cause) -> Error {
+    fn failure(&self, cause: &Cause, waited: Duration) -> Error {
         if cause.is::<Elapsed>() {
-            return failure::silent(
-                self.asked_for_refs.map_or(LONGEST_SILENCE, |_| self.call.settings.timeout),
-            );
+            return failure::silent(self.asked_for_refs.map_or(waited, |_| self.call.settings.timeout));
         }
-        let chain = std::iter::successors(Some(&**cause as &dyn std::error::Error), |it| it.source());
-        let said = chain.last().map(ToString::to_string).unwrap_or_default();
+        let chain =
+            || std::iter::successors(Some(&**cause as &(dyn std::error::Error + 'static)), |&it| it.source());
+        let said = chain().last().map(ToString::to_string).unwrap_or_default();
         let (kind, what) = if said.contains("certificate") {
             (
                 ErrorKind::Config,
-                "the server's certificate is not trusted; name its authority in SSL_CERT_FILE",
+                "the server's certificate is not trusted for this host name; SSL_CERT_FILE can name its authority",
             )
         } else if said.contains("proxy authorization") {
             return of_status(StatusCode::PROXY_AUTHENTICATION_REQUIRED);
@@ -189,13 +212,24 @@ impl Session {
                 ErrorKind::TooLarge,
                 "the git server's reply is over the limit of 100 headers or 400 KiB of them",
             )
-        } else if self.client.has_proxy() {
+        } else if chain().any(|it| it.downcast_ref().is_some_and(is_hang_up)) {
+            (ErrorKind::Unavailable, "the git server hung up, as some do on a push that is too large")
+        } else if self.proxies.choose(&self.base).is_ok_and(|proxy| proxy.is_some()) {
             (ErrorKind::Unavailable, "the git server cannot be reached through the proxy")
         } else {
             (ErrorKind::Unavailable, failure::UNREACHABLE)
         };
         Error::new(kind, format!("{what} ({})", self.login.quote(&said)))
     }
+}
+
+/// Whether this asks for the list of refs, which starts each exchange.
+pub(super) fn is_list(service: Service) -> bool {
+    matches!(service, Service::UploadPackLs | Service::ReceivePackLs)
+}
+
+fn is_hang_up(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
 }
 
 fn program(service: Service) -> &'static str {
@@ -214,14 +248,11 @@ fn of_status(status: StatusCode) -> Error {
         403 => (ErrorKind::Denied, REFUSED),
         407 => (ErrorKind::Denied, "the proxy refused access; put its user and password into its URL"),
         413 => (ErrorKind::TooLarge, "the push is over the git server's limit"),
+        300..400 => {
+            (ErrorKind::Config, "the git server redirects where that is not followed; use the final address")
+        }
         408 | 429 | 500.. => (ErrorKind::Unavailable, "the git server is not working"),
         _ => (ErrorKind::Config, MISSING),
     };
     Error::new(kind, format!("{what} (HTTP status {})", status.as_u16()))
-}
-
-/// A redirect from `http` to `https` on one host stays with the same server.
-fn is_same_server(home: &Url, asking: &Url) -> bool {
-    let is_upgrade = asking.scheme() == "https" && home.port().or(asking.port()).is_none();
-    home.origin() == asking.origin() || (is_upgrade && home.host() == asking.host())
 }

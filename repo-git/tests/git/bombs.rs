@@ -1,7 +1,7 @@
 //! Small repositories that describe a great deal.
 
 use git2::{ObjectType, Oid, Repository, Signature};
-use skillstack_core::{ErrorKind, backend::Listing};
+use skillstack_core::{ErrorKind, File, backend::Listing};
 use skillstack_test_support::{GitRemote, GitServer};
 
 use crate::support::*;
@@ -150,4 +150,20 @@ async fn a_huge_commit_is_refused_unread() {
     for client in clients {
         assert_fails(client.list().await, ErrorKind::TooLarge, "64 MiB for a folder or a commit");
     }
+}
+
+#[tokio::test]
+async fn a_change_to_a_file_too_large_for_a_delta_is_fetched_whole() {
+    let with_film = |version: &str| {
+        let film = [version.as_bytes(), &b"frame ".repeat(22 << 20)].concat();
+        skill("pdf", version).with_files([File::new("film", film).unwrap()])
+    };
+    let server = server_with(&[with_film("1")]);
+    let client = Client::new(over_http(&server));
+    assert_eq!(client.notes("pdf").await, "1");
+    server.commit_skills(&[with_film("2")]);
+    server.take_traffic();
+    assert_eq!(client.notes("pdf").await, "2");
+    // Each download takes two requests.
+    assert_eq!(server.take_traffic().served.iter().filter(|it| *it == "git-upload-pack").count(), 4);
 }

@@ -92,5 +92,5 @@ async fn huge_blobs_are_refused_without_being_held_in_memory() {
         assert_fails(pdf.read("huge.bin").await, ErrorKind::TooLarge, "file_bytes");
         assert_eq!(pdf.read("notes.md").await.unwrap(), "1");
     }
-    assert!(peak_memory().unwrap() < (HUGE >> 20) / 2);
+    assert!(skillstack_test_support::peak_memory_kib().unwrap() < (HUGE as u64 >> 10) / 2);
 }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use skillstack_core::ErrorKind;
+use skillstack_core::{ErrorKind, backend::Change};
 use skillstack_git::GitRepository;
 use skillstack_test_support::GitServer;
 
@@ -249,4 +249,51 @@ async fn a_connection_is_used_again_until_the_server_drops_it() {
     assert!(few.take().len() < many.take().len());
     Client::new(at("http", dropped)).put("pdf", "2").await.unwrap();
     assert_eq!(server.take_traffic().served.iter().filter(|it| *it == "git-receive-pack").count(), 1);
+}
+
+#[tokio::test]
+async fn a_shallow_repository_is_read_and_written() {
+    let server = server_with(&[skill("pdf", "1")]);
+    let tip = server.commit_skills(&[skill("pdf", "2")]);
+    fs::write(server.path().join("shallow"), format!("{tip}\n")).unwrap();
+    let client = Client::new(over_http(&server));
+    assert_eq!(client.notes("pdf").await, "2");
+    client.put("pdf", "3").await.unwrap();
+    assert_eq!(client.notes("pdf").await, "3");
+}
+
+#[tokio::test]
+async fn a_large_push_first_finds_out_that_it_needs_a_login() {
+    let (server, seen) = (server_with(&[skill("pdf", "1")]), Seen::default());
+    server.set_password(None);
+    let log = seen.clone();
+    let port = listen(move |mut client| {
+        let head = read_head(&client);
+        let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+        if head.starts_with("POST /skills.git/git-receive-pack") && !head.contains("\nAuthorization") {
+            log.note(&format!("{length:?}"));
+            let refusal = b"HTTP/1.1 401 Who\r\nWWW-Authenticate: Basic\r\nContent-Length: 0\r\n\r\n";
+            read_bytes(&client, 4);
+            return client.write_all(refusal).unwrap();
+        }
+        let request = [head.as_bytes(), &read_bytes(&client, length.unwrap_or(0))].concat();
+        server.answer(OneRequest(&request, &client));
+    });
+    let large = skill("pdf", "2").with_files([noise("large", 2 << 20)]);
+    Client::new(at("http", port)).change("pdf", Change::Replace(large)).await.unwrap();
+    assert_eq!(seen.take(), ["Some(4)"]);
+}
+
+#[tokio::test]
+async fn gits_settings_decide_on_a_redirect_and_on_the_proxy_after_it() {
+    let Some(home) = own_home(&[]) else { return };
+    let (old, new) = (GitServer::start(), server_with(&[skill("pdf", "1")]));
+    old.answer_with(Some(&format!("302 Found\r\nLocation: {}/info/refs", new.url())));
+    new.set_password(None);
+    let ((proxy, seen), client) = (proxy_to(new.port()), Client::new(over_http(&old)));
+    fs::write(home.join(".gitconfig"), format!("[http \"{}\"]\nproxy = me:secret@{proxy}", new.url()))
+        .unwrap();
+    assert!(client.keys().await == ["pdf"] && !seen.take().is_empty());
+    fs::write(home.join(".gitconfig"), "[http]\nfollowRedirects = false").unwrap();
+    assert_fails(client.list().await, ErrorKind::Config, "not followed");
 }

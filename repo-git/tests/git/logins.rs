@@ -156,4 +156,15 @@ async fn the_users_rewrite_for_pushes_applies() {
     client.put("pdf", "2").await.unwrap();
     assert_eq!(client.notes("pdf").await, "2");
     assert!(!server.take_traffic().served.contains(&"git-receive-pack".to_owned()));
+
+    let other = GitServer::start();
+    for (elsewhere, kind) in [(other.url(), ErrorKind::Denied), ("no-push://".to_owned(), ErrorKind::Config)]
+    {
+        let config = format!("[url \"{elsewhere}\"]\npushInsteadOf = {}\n", server.url());
+        fs::write(home.join(".gitconfig"), config).unwrap();
+        let client = Client::new(repository(server.url_with_password()));
+        assert_eq!(client.keys().await, ["pdf"]);
+        assert_fails(client.put("pdf", "3").await, kind, "");
+    }
+    assert_eq!(other.take_traffic().logins, [""; 0]);
 }

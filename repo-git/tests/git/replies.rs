@@ -11,6 +11,7 @@ use std::{
 use flate2::{Compression, write::ZlibEncoder};
 use skillstack_core::{ErrorKind, backend::Change};
 use skillstack_git::GitRepository;
+use skillstack_test_support::peak_memory_kib;
 
 use crate::support::*;
 
@@ -101,7 +102,7 @@ async fn assert_refused(repository: GitRepository, words: &str) {
     let client = Client::new(repository);
     assert_fails(client.list().await, ErrorKind::TooLarge, words);
     assert!(files_below(client.cache.path()).iter().all(|file| file.metadata().unwrap().len() < 1000));
-    assert!(peak_memory().is_none_or(|peak| peak < 300), "{:?} MiB", peak_memory());
+    assert!(peak_memory_kib().is_none_or(|peak| peak < 300 << 10), "{:?} KiB", peak_memory_kib());
 }
 
 #[tokio::test]
@@ -154,7 +155,19 @@ async fn an_endless_report_of_a_push_is_refused() {
         let change = Change::Replace(skill("pdf", &version.to_string()));
         assert_fails(client.write("pdf", None, change).await, ErrorKind::TooLarge, REPLY);
     }
-    assert!(peak_memory().is_none_or(|peak| peak < 300));
+    assert!(peak_memory_kib().is_none_or(|peak| peak < 300 << 10));
+}
+
+#[tokio::test]
+async fn a_line_that_is_no_ref_does_not_reach_libgit2() {
+    let head = "HTTP/1.1 200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement\r\n\r\n";
+    for stray in
+        [line("NAK\n"), line("# again"), line("ok refs/heads/main\n"), line("\x01"), line(""), b"0001".into()]
+    {
+        let start = [head.into(), line("# service=git-upload-pack\n"), b"0000".into(), first_ref(), stray];
+        let client = Client::new(over_plain_http(start.concat(), vec![]));
+        assert_fails(client.list().await, ErrorKind::Unavailable, "malformed");
+    }
 }
 
 #[tokio::test]

@@ -73,13 +73,6 @@ pub fn relay(mut client: &TcpStream, mut server: &TcpStream, most: u64) {
     });
 }
 
-/// The most memory that this process has held, in MiB. Only Linux tells it.
-pub fn peak_memory() -> Option<usize> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() >> 10)
-}
-
 pub fn is_child() -> bool {
     env::var_os(CHILD).is_some()
 }

@@ -35,7 +35,7 @@ async fn a_batch_is_one_commit_with_its_author_and_message() {
     assert_fails(
         client.writer().write(vec![add("c"), add("c")], &client.cx).await,
         ErrorKind::Invalid,
-        "two changes",
+        "twice",
     );
 }
 
