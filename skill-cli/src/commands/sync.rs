@@ -62,9 +62,9 @@ impl Sync {
     }
 
     async fn plan(&self, options: &Options) -> Outcome<Plan> {
-        if self.targets.iter().any(|target| target.to_string_lossy().contains("://")) {
+        if self.targets.iter().any(|target| is_source(&target.to_string_lossy())) {
             return Err(Failure::usage(
-                "sync writes to folders; to publish to a server, use `copy --all --to`",
+                "sync writes to folders; to publish to any other source, use `copy --all --to`",
             ));
         }
         let mut layers = Layers::find(options, &[])?;
@@ -114,6 +114,11 @@ impl Sync {
         }
         table.print()
     }
+}
+
+fn is_source(target: &str) -> bool {
+    let starts = ["git+", "git@", "sqlite:", "builtin:"];
+    target.contains("://") || starts.iter().any(|start| target.starts_with(start))
 }
 
 fn verb(action: Action) -> &'static str {

@@ -67,7 +67,7 @@ fn a_refused_import_creates_nothing() {
     user.write("big/pdf/data", vec![0; 2000]);
     for (what, cause) in [
         ("empty", "no SKILL.md"),
-        ("text.zip", "not a whole zip"),
+        ("text.zip", "no zip archive"),
         ("missing.zip", "no such file"),
         ("big --max-size 1kB", "over the limit"),
         ("text.zip --encoding klingon", "no encoding"),

@@ -280,7 +280,9 @@ fn an_original_whose_name_is_lost_keeps_its_copy() {
 }
 
 #[test]
-fn a_url_is_no_target() {
-    let printed = User::new().exits(2, "sync postgres://me:MARK7@localhost/db");
-    assert!(printed.stderr.contains("copy --all") && !printed.stderr.contains("MARK7"));
+fn a_source_string_is_no_target() {
+    for source in ["postgres://me:MARK7@localhost/db", "sqlite:a.db", "git+a.git"] {
+        let printed = User::new().exits(2, &format!("sync {source}"));
+        assert!(printed.stderr.contains("copy --all") && !printed.stderr.contains("MARK7"));
+    }
 }

@@ -130,6 +130,7 @@ fn a_restore_by_name_neither_replaces_nor_brings_back_another_skill() {
         run("remove pdf --from l");
         run("import new --to l");
         user.fails(&format!("-s l={source} restore pdf --from l"), "another skill now lies where it did");
+        user.fails(&format!("-s l={source} restore tools --from l"), "was named `pdf`");
         run("remove tools --from l");
         run("restore pdf --from l");
         assert_eq!(column(&user.json(&format!("-s l={source} list"))["skills"], "name"), ["pdf"]);

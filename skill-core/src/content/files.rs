@@ -150,8 +150,14 @@ impl Source {
             lacking.chunk_by(|&a, &b| std::ptr::eq(files[a].skill, files[b].skill)).collect();
         let skills: Vec<_> = by_skill.iter().map(|group| files[group[0]].skill.candidate()).collect();
         for (group, manifest) in by_skill.iter().zip(self.manifests(&skills).await) {
-            match (manifest, &files[group[0]].skill.loaded.reloaded) {
-                (Ok(manifest), Some(reloaded)) => drop(reloaded.set(manifest)),
+            let skill = files[group[0]].skill;
+            match (manifest, &skill.loaded.reloaded) {
+                (Ok(manifest), Some(reloaded)) => {
+                    let _ = reloaded.set(manifest);
+                    // The cache weighs an item only as it goes in.
+                    let weighed_anew = Cached::Skill(skill.loaded.clone());
+                    self.memory.insert((skill.candidate().serial(), None), weighed_anew).await;
+                }
                 (Ok(_), None) => {}
                 (Err(error), _) => group.iter().for_each(|&at| results[at] = Some(Err(error.clone()))),
             }

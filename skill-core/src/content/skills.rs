@@ -35,9 +35,10 @@ impl Loaded {
     pub(super) fn size(&self) -> usize {
         let files: usize =
             self.manifest.files.iter().map(|file| size_of_val(file) + file.path.as_str().len()).sum();
+        let readable = self.reloaded.as_ref().and_then(OnceLock::get).unwrap_or(&self.manifest);
         2 * self.manifest.skill_md.len()
             + files
-            + self.manifest.handle_bytes
+            + readable.handle_bytes
             + size_of::<Self>()
             + size_of::<Derived>()
     }

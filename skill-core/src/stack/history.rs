@@ -22,9 +22,8 @@ impl LayerHandle {
         let locate = |error: Error| error.in_layer(self.name()).at_path(name);
         let version = Version::pick(history, revision).map_err(locate)?;
         let current = self.revision_at(&key).await?;
-        if current.is_some() && self.listed_key(name).is_err() {
-            let message = format!("another skill now lies where it did, at {key}; remove that first");
-            return Err(locate(Error::new(ErrorKind::Conflict, message)));
+        if current.is_some() {
+            self.check_may_replace(name, &key, &version, revision.is_some()).map_err(locate)?;
         }
         self.write(vec![Write::new(key, current.into(), Change::Restore(version.revision.clone()))]).await?;
         Ok(version)
@@ -36,8 +35,25 @@ impl LayerHandle {
         let key =
             self.source().call(self.keeper_of_history()?.former_key(name.trim(), &self.source().cx)).await?;
         let (mut history, id) = (self.history_at(&key).await?, Some(SkillId::new(name)));
-        history.drain(..history.iter().position(|version| version.id == id).unwrap_or(0));
+        history.drain(..history.iter().position(|it| it.id.is_none() || it.id == id).unwrap_or(0));
         Ok((key, history))
+    }
+
+    /// Skills take turns under one key, and nobody means to undo one by losing another.
+    fn check_may_replace(&self, name: &str, key: &Key, version: &Version, is_chosen: bool) -> Result<()> {
+        let present = self.candidate(key).filter(|it| it.front_matter().is_some());
+        let message = match (&version.id, present) {
+            _ if self.listed_key(name).is_err() => {
+                format!("another skill now lies where it did, at {key}; remove that first")
+            }
+            (Some(id), Some(present)) if id != present.id() && !is_chosen => format!(
+                "the version before `{}` was named `{id}`; to bring that back in its place, give the revision {}",
+                present.id(),
+                version.revision
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::Conflict, message))
     }
 
     async fn key_and_history(&self, name: &str) -> Result<(Key, Vec<Version>)> {

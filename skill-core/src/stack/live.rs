@@ -236,7 +236,7 @@ impl LiveLayer {
         });
         let before = std::mem::replace(&mut *self.copied(), stored.clone().map(|()| Arc::downgrade(held)));
         if let (Ok(_), Err(error)) = (before, &stored) {
-            tracing::warn!(%error, "the offline copy is out of date");
+            tracing::warn!(target: "skillstack::health", %error, "the offline copy is out of date");
         }
         stored
     }

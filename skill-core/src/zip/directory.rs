@@ -22,7 +22,7 @@ const FOLDER_TYPE: u32 = 0o040_000;
 /// The attribute of DOS and Windows for a folder.
 const FOLDER_BIT: u32 = 0x10;
 /// Each file's path is held whole many times, so this bounds what a name can cost. macOS takes no more.
-const LONGEST_PATH: usize = 1024;
+pub(super) const LONGEST_PATH: usize = 1024;
 /// Starts each record of the directory.
 const RECORD_MARK: &[u8] = b"PK\x01\x02";
 

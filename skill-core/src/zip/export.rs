@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use bytes::Bytes;
 use zip::{CompressionMethod, DateTime, System, ZipWriter, result::ZipResult, write::SimpleFileOptions};
 
-use super::invalid;
+use super::{directory::LONGEST_PATH, invalid};
 use crate::{
     Error, ErrorKind, Package, Result, SKILL_MD,
     backend::{Alphabet, escape_name},
@@ -18,17 +18,23 @@ use crate::{
 /// Fails if a path would not come back from the zip as it went in.
 pub fn export(package: &Package) -> Result<Bytes> {
     check_distinct(package.files().iter().map(|file| &file.path))?;
-    if let Some(file) = package.files().iter().find(|file| file.path.as_str().contains('\\')) {
-        let error = invalid("in a zip, a backslash separates folders; rename the file");
-        return Err(error.at_path(file.path.as_str()));
-    }
-    write(package).map_err(|cause| Error::new(ErrorKind::Io, format!("cannot make the zip: {cause}")))
-}
-
-fn write(package: &Package) -> ZipResult<Bytes> {
     let document = package.document();
     let name = document.as_ref().map_or(package.folder_name(), |it| it.front_matter().name());
     let folder = escape_name(name, Alphabet::Folder);
+    for path in package.files().iter().map(|file| file.path.as_str()) {
+        if path.contains('\\') {
+            return Err(invalid("in a zip, a backslash separates folders; rename the file").at_path(path));
+        }
+        if folder.len() + 1 + path.len() > LONGEST_PATH {
+            let message = format!("in a zip, a path may have {LONGEST_PATH} bytes; shorten it");
+            return Err(invalid(message).at_path(path));
+        }
+    }
+    write(package, &folder)
+        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot make the zip: {cause}")))
+}
+
+fn write(package: &Package, folder: &str) -> ZipResult<Bytes> {
     // Nothing is compressed, because no deflate library promises the same output in its next version.
     let options = SimpleFileOptions::default()
         .compression_method(CompressionMethod::Stored)

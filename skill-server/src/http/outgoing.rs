@@ -1,9 +1,14 @@
 //! Bounds the memory of the answers that hold whole skills: exports and diffs.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::body::Bytes;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
+
+use super::failure::{Answer, Failure};
 
 /// What the skills of all such answers may hold at once, in MiB. Making one takes about twice its share.
 const ROOM_MIB: u32 = 256;
@@ -17,10 +22,15 @@ impl Default for Room {
 }
 
 impl Room {
-    /// Waits until there is room for skills of this size. Under 1 MiB they need none.
-    pub(super) async fn take(&self, bytes: u64) -> Share {
-        let mib = (bytes >> 20).min(ROOM_MIB.into()) as u32;
-        Share { answer: Vec::new(), _permit: self.0.clone().acquire_many_owned(mib).await.ok() }
+    /// Waits for room for skills of this size. Under 1 MiB they need none.
+    pub(super) async fn take(&self, bytes: u64, patience: Duration) -> Answer<Share> {
+        let mib = if bytes < 1 << 20 { 0 } else { bytes.div_ceil(1 << 20).min(ROOM_MIB.into()) as u32 };
+        let permit = timeout(patience, self.0.clone().acquire_many_owned(mib)).await.map_err(|_| {
+            Failure::busy(format!(
+                "the exports and diffs in flight are at their limit of {ROOM_MIB} MiB; try again"
+            ))
+        })?;
+        Ok(Share { answer: Vec::new(), _permit: permit.ok() })
     }
 }
 
@@ -44,16 +54,15 @@ impl AsRef<[u8]> for Share {
 
 #[cfg(test)]
 mod tests {
-    use futures_util::FutureExt;
-
     use super::*;
 
-    #[test]
-    fn room_is_held_until_the_answer_is_gone() {
+    #[tokio::test]
+    async fn room_is_held_until_the_answer_is_gone() {
         let room = Room::default();
-        let answer = room.take(u64::MAX).now_or_never().unwrap().holding("zip");
-        assert!(room.take(1 << 20).now_or_never().is_none() && room.take(1000).now_or_never().is_some());
+        let take = async |bytes| room.take(bytes, Duration::ZERO).await.ok();
+        let answer = take(u64::MAX).await.unwrap().holding("zip");
+        assert!(take(1 << 20).await.is_none() && take(1000).await.is_some());
         drop(answer);
-        assert!(room.take(1 << 20).now_or_never().is_some());
+        assert!(take(1 << 20).await.is_some());
     }
 }

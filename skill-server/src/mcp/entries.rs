@@ -46,7 +46,7 @@ impl Entries {
         page.truncate(loaded.len());
         let entries = self.describe(page.snapshot, loaded).await;
         let mut errors = entries.iter().filter_map(|entry| entry.as_ref().err());
-        if let Some(outage) = errors.find(|error| !is_own_fault(error))
+        if let Some(outage) = errors.find(|error| !is_own_fault(error) && error.kind() != ErrorKind::Damaged)
             && entries.iter().all(Result::is_err)
         {
             return Err(fail(outage.clone()));

@@ -135,6 +135,9 @@ fn a_path_over_the_limit_is_refused_without_being_quoted_whole() {
     assert!(Zip::new(archive(&[(&"a".repeat(1024), b"")])).is_ok());
     let error = Zip::new(archive(&[(&"a/".repeat(30_000), b"")])).unwrap_err();
     assert!(error.message().contains("1024 bytes") && error.to_string().len() < 300, "{error}");
+    let deep = crate::File::new(&vec!["a".repeat(255); 4].join("/"), "").unwrap();
+    let error = export(&crate::Package::new("pdf", SKILL).with_files([deep])).unwrap_err();
+    assert!(error.message().contains("1024 bytes"));
 }
 
 #[test]

@@ -127,11 +127,12 @@ pub(super) async fn export_from_layer(
 }
 
 async fn answer_zip(server: &Shared, skill: Skill, request: &HeaderMap) -> Answer {
+    skill.check_copyable(server.stack.layer(skill.layer())?.limits())?;
     let tag = Tag::of_skill(skill.layer(), skill.revision());
     if tag.is_known_to(request) {
         return Ok(tag.answer(request, ()));
     }
-    let share = server.answer_room.take(skill.size()).await;
+    let share = server.answer_room.take(skill.size(), server.client_timeout).await?;
     let package = skill.package().await?;
     let archive = blocking::unblock(move || zip::export(&package).map(|zip| share.holding(zip))).await?;
     let attachment =
