@@ -4,20 +4,41 @@ use std::{
     fs,
     io::{self, ErrorKind},
     path::Path,
+    thread,
+    time::{Duration, Instant},
 };
 
 use skillstack_core::folder::{exchange, sync};
 use tempfile::TempDir;
 
+/// Windows' ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION.
+const IN_USE: [i32; 2] = [5, 32];
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+/// Windows moves no folder while a reader or a virus scanner has a file in it open, so that is waited out.
+pub(crate) fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
+    let is_in_use =
+        |error: &io::Error| cfg!(windows) && error.raw_os_error().is_some_and(|it| IN_USE.contains(&it));
+    let started = Instant::now();
+    loop {
+        match fs::rename(&from, &to) {
+            Err(error) if is_in_use(&error) && started.elapsed() < LONGEST_WAIT => {
+                thread::sleep(Duration::from_millis(1));
+            }
+            renamed => return renamed,
+        }
+    }
+}
+
 /// Moves `staged` to `target`, in place of any file or empty folder.
 pub(crate) fn put(staged: &Path, target: &Path) -> io::Result<()> {
     fs::create_dir_all(target.parent().unwrap_or(target))?;
-    match fs::rename(staged, target) {
+    match rename(staged, target) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
             let beside = scratch_beside(target)?;
             let near = beside.path().join("new");
             copy_whole(staged, &near)?;
-            fs::rename(near, target)
+            rename(near, target)
         }
         renamed => renamed,
     }
@@ -40,19 +61,19 @@ pub(crate) fn replace(staged: Option<&Path>, target: &Path, kept: &Path) -> io::
         // A container cannot rename a folder that came with its image.
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
             fs::remove_dir_all(target)?;
-            near.map_or(Ok(()), |near| fs::rename(near, target))
+            near.map_or(Ok(()), |near| rename(near, target))
         }
         rotated => rotated,
     }
 }
 
 fn rotate(staged: Option<&Path>, target: &Path, kept: &Path) -> io::Result<()> {
-    let Some(staged) = staged else { return fs::rename(target, kept) };
+    let Some(staged) = staged else { return rename(target, kept) };
     match exchange(staged, target) {
-        Ok(()) => fs::rename(staged, kept),
+        Ok(()) => rename(staged, kept),
         Err(error) if error.kind() == ErrorKind::Unsupported => {
-            fs::rename(target, kept)?;
-            fs::rename(staged, target).inspect_err(|_| drop(fs::rename(kept, target)))
+            rename(target, kept)?;
+            rename(staged, target).inspect_err(|_| drop(rename(kept, target)))
         }
         Err(error) => Err(error),
     }
@@ -67,7 +88,7 @@ fn copy_whole(from: &Path, to: &Path) -> io::Result<()> {
     let partial = to.with_extension("partial");
     copy(from, &partial)?;
     sync(&[&partial])?;
-    fs::rename(partial, to)
+    rename(partial, to)
 }
 
 /// Copies a file, a link as a link, or a folder with all in it. Pipes and sockets hold nothing to copy.

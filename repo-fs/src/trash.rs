@@ -13,7 +13,10 @@ use skillstack_core::{
     backend::{Freed, Key, Revision},
 };
 
-use crate::state::{At, refuse_link, subfolders};
+use crate::{
+    moves,
+    state::{At, refuse_link, subfolders},
+};
 
 /// The format that this code writes and reads.
 const FORMAT: u32 = 1;
@@ -103,7 +106,7 @@ impl Trash {
         let shelf = self.shelf(&record.key);
         refuse_link(&shelf)?;
         fs::create_dir_all(&shelf).at(&shelf)?;
-        fs::rename(version, shelf.join(record.replaced_at.to_string())).at(&shelf)
+        moves::rename(version, shelf.join(record.replaced_at.to_string())).at(&shelf)
     }
 
     /// The records and folders of a key's versions, newest first.
@@ -147,7 +150,7 @@ impl Trash {
             // Should this process die, the next write puts the version back while it has its record, and
             // discards it afterwards. No step needs free space.
             let doomed = work.join(format!("{:x}", fastrand::u64(..)));
-            fs::rename(&version, &doomed)
+            moves::rename(&version, &doomed)
                 .and_then(|()| fs::remove_file(doomed.join(RECORD)))
                 .and_then(|()| fs::remove_dir_all(&doomed))
                 .at(&version)?;

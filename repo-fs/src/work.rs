@@ -61,7 +61,7 @@ impl<'a> Work<'a> {
                 keep_copy(old, folder, limits)?;
             } else if !matches!(plan.step, Step::Remove) {
                 let marked = folder.join(swap_name(&staged).at(&staged)?);
-                fs::rename(&staged, &marked).at(&staged)?;
+                moves::rename(&staged, &marked).at(&staged)?;
                 staged = marked;
             }
         }
@@ -120,7 +120,7 @@ fn finish(folder: &Path, state: &State) -> Result<()> {
         let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
         if name.starts_with(SWAPPED) {
             if swap_name(&path).at(&path)? != name {
-                fs::rename(&path, &kept).at(&path)?;
+                moves::rename(&path, &kept).at(&path)?;
                 continue;
             }
             // Without an exchange it takes two renames, and the second may be missing.
@@ -160,7 +160,7 @@ fn keep_copy(skill: &Layout, version: &Path, limits: &Limits) -> Result<()> {
             fs::copy(real, &copy).at(real)?;
         }
     }
-    fs::rename(&partial, version.join(KEPT)).at(version)
+    moves::rename(&partial, version.join(KEPT)).at(version)
 }
 
 /// The name by which the skill is to be found once it is gone.

@@ -28,7 +28,8 @@ pub(crate) struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    /// Newest first, without the current one. Each is described by the commit that made it.
+    /// Newest first, without the current one. Each is described by the commit that made it. One that was
+    /// restored stays, as in other stores, so that a restore that is repeated goes no further back.
     pub fn versions(&self, key: &Key) -> Result<Vec<Version>> {
         let mut states: Vec<Option<Version>> = Vec::new();
         self.walk(|commit, state| {
@@ -38,12 +39,7 @@ impl<'a> History<'a> {
             states.push(revision.map(|revision| describe(commit, revision, id())));
             Ok(ControlFlow::<()>::Continue(()))
         })?;
-        let current = states.first().cloned().flatten().map(|version| version.revision);
-        Ok(states
-            .into_iter()
-            .flatten()
-            .filter(|version| Some(&version.revision) != current.as_ref())
-            .collect())
+        Ok(states.into_iter().skip(1).flatten().collect())
     }
 
     /// The newest state in which the skill at `key` had this revision.

@@ -66,7 +66,7 @@ fn generate_skill(number: usize) -> Package {
         files.extend(
             (0..rng.usize(1..=3)).map(|part| file(&format!("references/part-{part}.md"), steps(rng))),
         );
-        files.push(file("scripts/run.sh", format!("#!/bin/sh\necho {name}\n")).executable(true));
+        files.push(file("scripts/run.sh", format!("#!/bin/sh\necho {name}\n")).executable(cfg!(unix)));
     }
     Package::new(name, skill_md).with_files(files)
 }
@@ -94,7 +94,7 @@ pub fn sample_skill() -> Package {
         file("assets/empty.txt", ""),
         file("assets/large.bin", noise),
         file("references/釉料 说明.md", "先素烧，再上釉。\r\n"),
-        file("scripts/run.sh", "#!/bin/sh\necho done\n").executable(true),
+        file("scripts/run.sh", "#!/bin/sh\necho done\n").executable(cfg!(unix)),
     ])
 }
 

@@ -11,6 +11,7 @@ mod discovery;
 mod format;
 #[cfg(target_os = "linux")]
 mod full_disk;
+#[cfg(unix)]
 mod scratch;
 mod shared;
 #[cfg(unix)]

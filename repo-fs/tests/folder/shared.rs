@@ -9,18 +9,21 @@ use skillstack_fs::FsRepository;
 use skillstack_test_support::{cases, corpus};
 use tempfile::TempDir;
 
+fn on_this_disk(fixture: Fixture) -> Fixture {
+    if cfg!(unix) { fixture } else { fixture.without_execute_bit() }
+}
+
 async fn holding(packages: Vec<Package>) -> Fixture {
     let folder = TempDir::new().unwrap();
     write_folders(folder.path(), &packages).unwrap();
-    Fixture::new(FsRepository::new(folder.path())).with_guard(folder)
+    on_this_disk(Fixture::new(FsRepository::new(folder.path())).with_guard(folder))
 }
 
 async fn missing() -> Fixture {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("not/yet");
     let fixture = Fixture::new(FsRepository::new(&path)).with_flips(1000).with_guard(folder);
-    let fixture = if cfg!(unix) { fixture } else { fixture.without_execute_bit() };
-    fixture.with_second_client(FsRepository::new(path), Context::default())
+    on_this_disk(fixture).with_second_client(FsRepository::new(path), Context::default())
 }
 
 reader_suite!(holding);

@@ -53,11 +53,20 @@ impl SkillInLayer {
 impl Remove {
     pub async fn run(self, options: &Options) -> Outcome {
         let SkillInLayer { name, from } = &self.skill;
-        progress::during("Removing", self.skill.open_target(options).await?.remove(name)).await?;
+        let layer = self.skill.open_target(options).await?;
+        let holder = || Some(layer.snapshot().which(name).ok()?.winner().path().to_owned());
+        let removed = holder();
+        progress::during("Removing", layer.remove(name)).await?;
         if options.json {
             return output::json(&json!({ "name": name, "layer": from, "outcome": "removed" }));
         }
-        output::lines([format!("removed {name} from layer {from}; `skillstack restore` brings it back")])
+        let undo = match removed.zip(holder()).filter(|(removed, next)| removed != next) {
+            Some((removed, next)) => {
+                format!("{next} has the name too, so it is `skillstack restore {removed}` that")
+            }
+            None => "`skillstack restore`".to_owned(),
+        };
+        output::lines([format!("removed {name} from layer {from}; {undo} brings it back")])
     }
 }
 

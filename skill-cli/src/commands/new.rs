@@ -46,8 +46,9 @@ impl New {
             Some(to) => name_of(layer) == to,
             None => layer.writable.unwrap_or_else(|| layer.folder().is_some() && !layer.is_zip()),
         });
-        let declared =
-            declared.ok_or_else(|| Failure::new("no layer is a folder or writable; name one with --to"))?;
+        let declared = declared.ok_or_else(|| {
+            Failure::new("no layer is writable, or a folder without `writable = false`; name one with --to")
+        })?;
         let (to, folder) = (name_of(declared).to_owned(), declared.folder());
         let layer = layers.target(&to)?.open_one(&to).await?;
         if let Ok(existing) = layer.snapshot().which(name) {

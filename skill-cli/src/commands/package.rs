@@ -1,7 +1,7 @@
 //! `import` and `export`.
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
 };
 
@@ -110,9 +110,19 @@ impl Export {
     }
 }
 
+/// By its name or its first bytes. Any other file may be a skill's own, or a layer's database.
+fn is_zip(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    std::fs::File::open(path)?.take(2).read_to_end(&mut start)?;
+    Ok(start == b"PK" || path.extension().is_some_and(|it| it == "zip" || it == "skill"))
+}
+
 /// Writes where a link leads, and into a device or a pipe, as a shell would. A file is replaced whole.
 fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     match path.metadata() {
+        Ok(found) if found.is_file() && found.len() > 0 && !is_zip(path)? => {
+            Err(io::Error::other("this file is no zip, and is not replaced; give another name"))
+        }
         Ok(found) if found.is_file() => replace_file(&path.canonicalize()?, bytes),
         Ok(_) => std::fs::write(path, bytes),
         Err(_) if path.is_symlink() => std::fs::write(path, bytes),

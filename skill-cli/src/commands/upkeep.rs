@@ -1,11 +1,11 @@
 //! `migrate`, `fetch` and `gc`.
 
-use std::time::Duration;
+use std::{env, time::Duration};
 
 use bytesize::ByteSize;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use skillstack::{LayerHandle, LayerState};
+use skillstack::{Config, LayerHandle, LayerState, Lock, SkillStack, backend::Freed};
 use skillstack_server::json::Problem;
 
 use crate::{
@@ -57,7 +57,7 @@ impl Fetch {
         let layers = Layers::find(options, &[])?;
         let declined = layers.config.layers.iter().filter(|layer| layer.offline_copy == Some(false));
         let declined: Vec<String> = declined.map(|layer| layers::name_of(layer).to_owned()).collect();
-        let mut builder = layers.builder()?;
+        let (config, mut builder) = (layers.config.clone(), layers.builder()?);
         builder.layers_mut().retain(|layer| {
             layer.repository().origin().is_remote() && !declined.iter().any(|name| name == layer.name())
         });
@@ -76,6 +76,11 @@ impl Fetch {
                 }
                 Err(error) => failures.push(error),
             }
+        }
+        if !options.locked
+            && let Err(failure) = fetch_pinned(config, &fresh).await
+        {
+            output::warn(format_args!("the commits of the lock file were not fetched: {failure}"));
         }
         layers::report_problems(&stack.snapshot());
         failures.iter().for_each(|failure| output::note(format_args!("problem: {failure}")));
@@ -100,11 +105,32 @@ impl Fetch {
     }
 }
 
+/// `sync` and `--locked` read the commits that the lock file names, which the branches may have left behind.
+async fn fetch_pinned(config: Config, fetched: &[LayerHandle]) -> skillstack::Result<()> {
+    let mut git: Vec<&LayerHandle> = fetched.iter().filter(|it| it.origin().kind() == "git").collect();
+    if git.is_empty() || config.lock_file().symlink_metadata().is_err() {
+        return Ok(());
+    }
+    let lock = Lock::read(config.lock_file())?;
+    git.retain(|layer| lock.has_layer(layer.name()));
+    let mut config = config.locked(lock);
+    config.layers.retain(|layer| git.iter().any(|it| it.name() == layers::name_of(layer)));
+    let builder = config.builder()?.on_progress(progress::report);
+    progress::during("Fetching the pinned commits", builder.open_once()).await.map(drop)
+}
+
 impl Gc {
     pub async fn run(self, options: &Options) -> Outcome {
         let named: Vec<&str> = self.layers.iter().map(String::as_str).collect();
         // All layers are opened, so that their own copies in the cache are spared.
         let layers = Layers::find(options, &named)?.all_optional();
+        let unset =
+            layers.config.layers.iter().flat_map(|it| it.variables()).find(|it| env::var_os(it).is_none());
+        let spares_cache = unset.inspect(|variable| {
+            output::warn(format_args!(
+                "the cache is left as it is: without the variable {variable}, its layer's copy cannot be told from others"
+            ));
+        }).is_some();
         // Git's history is never deleted.
         let mut kept = layers.names_where(|it| it.writer().is_some() && it.origin().kind() != "git")?;
         let stack = named.iter().try_fold(layers, |layers, name| layers.target(name))?.open().await?;
@@ -126,10 +152,23 @@ impl Gc {
         if !kept.is_empty() && !stack.layers().any(|layer| layer.health().writable) {
             return Err(Failure::new("--older-than has no layer to clean, so nothing was freed"));
         }
-        let freed = progress::during("Cleaning", stack.collect_garbage(self.older_than)).await?;
+        let freed = progress::during("Cleaning", self.clean(&stack, spares_cache)).await?;
         if options.json {
             return output::json(&json!({ "items": freed.items, "bytes": freed.bytes, "kept": kept }));
         }
         output::lines([format!("freed {} in {}", ByteSize(freed.bytes), count(freed.items as usize, "item"))])
+    }
+
+    async fn clean(&self, stack: &SkillStack, spares_cache: bool) -> skillstack::Result<Freed> {
+        if !spares_cache {
+            return stack.collect_garbage(self.older_than).await;
+        }
+        let mut freed = Freed::default();
+        for layer in
+            stack.layers().filter(|it| it.health().writable && it.health().state == LayerState::Fresh)
+        {
+            freed += layer.collect_garbage(self.older_than).await?;
+        }
+        Ok(freed)
     }
 }

@@ -82,6 +82,11 @@ impl Layers {
                 "layer {name}: it is read-only, as it says `writable = false`"
             )));
         }
+        if layer.has_push_branch() {
+            output::note(format_args!(
+                "layer {name} has a `push_branch`, so a write shows once it is merged"
+            ));
+        }
         (layer.writable, layer.allow_missing, layer.optional) = (Some(true), true, false);
         Ok(self)
     }

@@ -10,6 +10,7 @@ fn layers(user: &User, flags: &str) -> String {
     column(&user.json(&format!("list {flags}"))["layers"], "name").join(" ")
 }
 
+#[cfg(unix)]
 fn builtin_as(name: &str) -> String {
     format!("[[layer]]\nname = '{name}'\nsource = 'builtin:'\n")
 }

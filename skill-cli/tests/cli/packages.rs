@@ -119,3 +119,15 @@ fn an_export_goes_through_a_link_to_a_new_file() {
     user.run("-s a export pdf -o link.zip");
     assert!(user.folder.join("link.zip").is_symlink() && user.folder.join("real.zip").is_file());
 }
+
+#[test]
+fn an_export_replaces_only_a_zip() {
+    let user = User::new();
+    user.skill("a/pdf", "A skill.");
+    user.write("old.zip", "half a download");
+    for target in ["old.zip", "bare", "bare"] {
+        user.run(&format!("-s a export pdf -o {target}"));
+    }
+    user.fails("-s a export pdf -o a/pdf/SKILL.md", "no zip");
+    assert_eq!(user.json("-s a show pdf")["description"], "A skill.");
+}

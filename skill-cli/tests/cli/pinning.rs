@@ -213,3 +213,36 @@ fn only_lock_gets_past_a_malformed_lock_and_nothing_past_a_newer_one() {
     user.write("skillstack.lock", "format = 3\noldest_reader = 2\n");
     user.fails("lock", "upgrade skillstack");
 }
+
+#[test]
+fn fetch_prepares_an_offline_sync_after_the_branch_has_moved() {
+    let (server, author, colleague) = (GitServer::start(), User::new(), User::new());
+    let team = format!("-s team=git+{}", server.url_with_password());
+    author.skill("skills/pdf", "Pinned.");
+    author.run(&format!("{team} import skills --to team"));
+    author.run(&format!("{team} lock"));
+    author.run(&format!("{team} remove pdf --from team"));
+    colleague.write("skillstack.lock", read(&author, "skillstack.lock"));
+    colleague.run(&format!("{team} fetch"));
+    server.stop();
+    colleague.run(&format!("{team} --offline sync out"));
+    assert!(read(&colleague, "out/pdf/SKILL.md").contains("Pinned."));
+}
+
+#[test]
+fn gc_spares_the_copy_of_a_layer_whose_variable_is_unset() {
+    let mut user = User::new();
+    user.skill("a/pdf", "A skill.");
+    user.write("own.toml", "[[layer]]\nname = 'db'\nsource = '${DB}'\noptional = true\nallow_missing = true");
+    let set = vec![("DB", "sqlite:a.db".to_owned())];
+    user.variables.clone_from(&set);
+    // Before it exists, it is fetched as empty.
+    user.run("--config own.toml fetch");
+    user.run("--config own.toml --offline list --from db");
+    user.run("--config own.toml import a --to db");
+    user.run("--config own.toml fetch");
+    user.variables.clear();
+    assert!(user.run("--config own.toml gc").stderr.contains("without the variable DB"));
+    user.variables = set;
+    assert_eq!(user.json("--config own.toml --offline show pdf")["description"], "A skill.");
+}

@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::user::{Running, User};
 
 struct Server {
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has signals to send it"))]
     process: Running,
     /// What it printed.
     link: String,

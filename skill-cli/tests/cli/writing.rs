@@ -134,9 +134,6 @@ fn a_restore_by_name_neither_replaces_nor_brings_back_another_skill() {
         run("remove tools --from l");
         run("restore pdf --from l");
         assert_eq!(column(&user.json(&format!("-s l={source} list"))["skills"], "name"), ["pdf"]);
-        // What is current is no earlier version.
-        let versions = user.json(&format!("-s l={source} history pdf --from l"))["versions"].clone();
-        assert_eq!(versions.as_array().unwrap().len(), if source == "folder" { 2 } else { 1 }, "{source}");
     }
 }
 
@@ -146,4 +143,35 @@ fn a_skill_that_is_named_like_the_state_of_a_volume_is_listed() {
     user.write("new/one/SKILL.md", "---\nname: ..data\ndescription: Odd.\n---\n");
     user.run("-s l import new --to l");
     assert_eq!(column(&user.json("-s l list")["skills"], "name"), ["..data"]);
+}
+
+#[test]
+fn a_restore_after_a_removal_can_be_repeated() {
+    let user = User::new();
+    for source in with_pdf_in_tools(&user) {
+        user.skill("new/pdf", "Second.");
+        for line in [
+            "import new --force --to l",
+            "remove pdf --from l",
+            "restore pdf --from l",
+            "restore pdf --from l",
+        ] {
+            user.run(&format!("-s l={source} {line}"));
+        }
+        assert_eq!(user.json(&format!("-s l={source} show pdf"))["description"], "Second.", "{source}");
+    }
+}
+
+#[test]
+fn removing_one_of_two_namesakes_says_how_to_undo_it() {
+    let user = User::new();
+    user.skill("l/x/tool", "First.");
+    user.skill("l/y/tool", "Second.");
+    let said = user.run("-s l remove tool --from l").stdout;
+    assert!(
+        said.contains("y/tool/SKILL.md has the name too") && said.contains("restore x/tool/SKILL.md"),
+        "{said}"
+    );
+    user.run("-s l restore x/tool/SKILL.md --from l");
+    assert_eq!(user.json("-s l show tool")["description"], "First.");
 }

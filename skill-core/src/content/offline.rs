@@ -98,7 +98,8 @@ impl OfflineCopy {
         self.write(self.skill_folder(skill)?, &index.to_string(), bytes)
     }
 
-    fn listing_folder(&self) -> Result<&Path> {
+    /// From the first call on, clean-up spares the listing and its skills.
+    pub(crate) fn listing_folder(&self) -> Result<&Path> {
         self.0.disk.lease_once(&self.0.listing, || {
             format!("listings/{:.32}", Digest::of(self.0.identity.as_bytes()))
         })

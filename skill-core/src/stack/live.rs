@@ -194,6 +194,9 @@ impl LiveLayer {
                 let offline = source.cx.clone().with_offline(true);
                 match source.call(source.repository.list(None, &offline)).await {
                     Err(error) if error.kind() == ErrorKind::NotFetched => None,
+                    Err(error) if error.kind() == ErrorKind::SourceMissing && self.declared.allow_missing => {
+                        Some((Listing::default(), None))
+                    }
                     listed => listed?.map(|listing| (listing, None)),
                 }
             }
@@ -208,14 +211,13 @@ impl LiveLayer {
     /// A failure is a warning in the layer's health, and the next refresh tries again.
     pub(super) async fn update_copy(&self, held: &Arc<Held>) {
         let is_stored = self.copied().as_ref().is_ok_and(|copied| copied.ptr_eq(&Arc::downgrade(held)));
-        let _ = self.store_listing(held, !is_stored).await;
+        if held.is_from_source {
+            let _ = self.store_listing(held, !is_stored).await;
+        }
     }
 
     pub(super) async fn store_listing(&self, held: &Arc<Held>, is_new: bool) -> Result<()> {
         let source = &self.source;
-        if !held.is_from_source {
-            return Ok(());
-        }
         let Some(copy) = source.copy.clone() else {
             if source.repository.origin().locality() != Locality::Mirrored {
                 return Ok(());

@@ -138,7 +138,13 @@ impl SkillStack {
     /// nothing refers to in each writable layer that is fresh. With `older_than`, those layers also
     /// lose their history and trash from longer ago than that.
     pub async fn collect_garbage(&self, older_than: Option<Duration>) -> Result<Freed> {
-        let mut freed = self.shared.environment.cx.blocking(|cx| cx.disk.sweep(0)).await?;
+        let copies: Vec<_> = self.layers().filter_map(|layer| layer.source().copy.clone()).collect();
+        let sweep = self.shared.environment.cx.blocking(move |cx| {
+            // A layer whose login was refused has not looked at its copy, and so holds no lease on it.
+            copies.iter().for_each(|copy| drop(copy.listing_folder()));
+            cx.disk.sweep(0)
+        });
+        let mut freed = sweep.await?;
         let layers: Vec<LayerHandle> = self.layers().collect();
         for layer in layers {
             if layer.live().declared.is_writable() && layer.live().status().state() == LayerState::Fresh {

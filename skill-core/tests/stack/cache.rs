@@ -21,7 +21,7 @@ async fn collect_from_elsewhere(cache: &std::path::Path) -> u64 {
 
 #[tokio::test]
 async fn a_skill_becomes_one_folder_for_each_digest_that_lasts_while_a_snapshot_holds_it() {
-    let script = File::new("scripts/run.sh", "echo old").unwrap().executable(true);
+    let script = File::new("scripts/run.sh", "echo old").unwrap().executable(cfg!(unix));
     let (layer, cache) = (Flaky::new([skill("pdf").with_files([script])]), tempdir().unwrap());
     let stack = over(&layer, cache.path()).open_once().await.unwrap();
     let turn = stack.snapshot();
@@ -89,7 +89,7 @@ async fn only_its_owner_can_enter_the_cache() {
 
 #[tokio::test]
 async fn a_folder_that_has_lost_files_gets_them_back() {
-    let script = File::new("scripts/run.sh", "echo").unwrap().executable(true);
+    let script = File::new("scripts/run.sh", "echo").unwrap().executable(cfg!(unix));
     let (layer, cache) = (Flaky::new([with_notes("pdf", "notes").with_files([script])]), tempdir().unwrap());
     let stack = over(&layer, cache.path()).open_once().await.unwrap();
     let pdf = stack.snapshot().load("pdf").await.unwrap();

@@ -110,6 +110,8 @@ async fn a_cache_that_cannot_be_written_fails_only_a_preload() {
     assert_eq!(stack.preload().await.unwrap_err().kind(), ErrorKind::Io);
 }
 
+/// Windows deletes no folder with an open file in it.
+#[cfg(unix)]
 #[tokio::test]
 async fn a_cache_that_is_deleted_under_a_running_stack_comes_back() {
     let (layer, cache) = (remote(), tempdir().unwrap());

@@ -82,6 +82,11 @@ impl LayerConfig {
         self.source.variables()
     }
 
+    /// Whether writes go to another branch than the one that is read.
+    pub fn has_push_branch(&self) -> bool {
+        self.source.git.push_branch.is_some()
+    }
+
     /// The layer's folder, if its source is a path with no variable in it.
     pub fn folder(&self) -> Option<PathBuf> {
         let (_, text) = self.source.literal().filter(|(kind, _)| *kind == Kind::Folder)?;

@@ -65,10 +65,21 @@ impl<'a> Table<'a> {
         Ok(texts)
     }
 
+    /// A pattern or a list in one string would match no skill, and an `except` would then let all in.
+    pub(super) fn names(&mut self, key: &'static str) -> Result<Option<Vec<String>>> {
+        let names = self.texts(key)?;
+        if names.iter().flatten().any(|name| name.contains([',', '，', '*'])) {
+            return Err(
+                self.error(key, r#"write each name in full and in its own quotes, as in ["one", "two"]"#)
+            );
+        }
+        Ok(names)
+    }
+
     pub(super) fn duration(&mut self, key: &'static str) -> Result<Option<Duration>> {
         self.get(key, r#"a time above zero and within a year, such as "30s" or "5m""#, |value| {
             let duration = match value.get_ref().as_str() {
-                Some(text) => humantime::parse_duration(text).ok(),
+                Some(text) => humantime::parse_duration(&with_plain_blanks(text)).ok(),
                 None => number(value).map(Duration::from_secs),
             };
             duration.filter(|it| !it.is_zero() && *it <= LONGEST_DURATION)
@@ -82,7 +93,7 @@ impl<'a> Table<'a> {
     pub(super) fn size(&mut self, key: &'static str) -> Result<Option<u64>> {
         self.get(key, r#"a size such as "20 MiB", or a number of bytes"#, |value| {
             match value.get_ref().as_str() {
-                Some(text) => text.trim().parse().ok().map(|ByteSize(bytes)| bytes),
+                Some(text) => with_plain_blanks(text).parse().ok().map(|ByteSize(bytes)| bytes),
                 None => number(value),
             }
         })
@@ -136,4 +147,9 @@ impl<'a> Table<'a> {
 fn number(value: &Spanned<DeValue>) -> Option<u64> {
     let integer = value.get_ref().as_integer()?;
     u64::from_str_radix(integer.as_str(), integer.radix()).ok()
+}
+
+/// Word processors and web pages put a no-break space before a unit.
+fn with_plain_blanks(text: &str) -> String {
+    trim(text).replace(char::is_whitespace, " ")
 }

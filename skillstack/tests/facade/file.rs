@@ -21,7 +21,7 @@ fn load(folder: &Path, bytes: impl AsRef<[u8]>) -> skillstack::Result<Config> {
 fn settings_are_read() {
     let config = layer(
         "source = 'a'\nwritable = false\noptional = true\nrecursive = false\nonly = ['b']\ntimeout = 5\n\
-         refresh_every = '2m'\n[limits]\nfile_bytes = '20 MiB'\nskill_files = 1_000",
+         refresh_every = '2m'\n[limits]\nfile_bytes = '20\u{a0}MiB'\nskill_files = 1_000",
     );
     let it = &config.layers[0];
     assert_eq!((it.writable, it.optional, it.recursive), (Some(false), true, false));
@@ -73,6 +73,8 @@ fn a_wrong_line_is_explained_and_not_quoted() {
         (b"exclude = []", "did you mean `except`?"),
         (b"optional = \"MARK7\"", "true or false"),
         (b"only = \"MARK7\"", "a list"),
+        (b"except = [\"a, b\"]", "its own quotes"),
+        (b"only = [\"a*\"]", "in full"),
         (b"timeout = \"0s\"", "above zero"),
         (b"name = \"mysql://me:MARK7@host\"", "letters, digits"),
         (b"token = MARK7", "not valid TOML"),

@@ -13,8 +13,11 @@ async fn fixture(skills: Vec<Package>) -> Fixture {
         let folder = escape_name(skill.folder_name(), Alphabet::Folder);
         let files = skill.files().iter().map(|file| (file.path.as_str(), &file.bytes, file.executable));
         for (path, bytes, executable) in files.chain([("SKILL.md", skill.skill_md(), false)]) {
-            let options =
-                SimpleFileOptions::default().unix_permissions(if executable { 0o755 } else { 0o644 });
+            let options = SimpleFileOptions::default().system(System::Unix).unix_permissions(if executable {
+                0o755
+            } else {
+                0o644
+            });
             writer.start_file(format!("{folder}/{path}"), options).unwrap();
             writer.write_all(bytes).unwrap();
         }

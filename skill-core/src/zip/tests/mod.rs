@@ -4,7 +4,7 @@ mod tools;
 
 use std::io::{Cursor, Write};
 
-use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
+use zip::{CompressionMethod, System, ZipWriter, write::SimpleFileOptions};
 
 use super::*;
 
@@ -14,7 +14,10 @@ fn archive_with(method: CompressionMethod, files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in files {
         let mode = if name.ends_with(".sh") { 0o755 } else { 0o644 };
-        let options = SimpleFileOptions::default().compression_method(method).unix_permissions(mode);
+        let options = SimpleFileOptions::default()
+            .compression_method(method)
+            .system(System::Unix)
+            .unix_permissions(mode);
         match name.split_once(" -> ") {
             Some((link, target)) => writer.add_symlink(link, target, options).unwrap(),
             None => {
@@ -187,7 +190,7 @@ fn a_zip_that_is_cut_short_is_not_taken_for_one_inside_it() {
 fn a_folder_is_known_by_its_mode_too() {
     let mut bytes = archive(&[("a", b""), ("a/SKILL.md", SKILL)]);
     let record = memchr::memmem::find(&bytes, b"PK\x01\x02").unwrap();
-    bytes[record + 5] = zip::System::Unix as u8;
+    bytes[record + 5] = System::Unix as u8;
     bytes[record + 40..record + 42].copy_from_slice(&0o040_755_u16.to_le_bytes());
     assert_eq!(Vec::from_iter(Zip::new(bytes.clone()).unwrap().files()), ["a/SKILL.md"]);
     // NTFS, with the attribute of DOS.
