@@ -15,7 +15,7 @@ use std::{
 use git2::{ObjectFormat, Oid};
 use skillstack_core::{
     Digest, Error, ErrorKind, Result,
-    backend::{Lease, replace_cached},
+    backend::{Lease, remove_cached, replace_cached},
     folder::create_private_folder,
 };
 
@@ -151,7 +151,7 @@ pub(crate) struct Locked<'a> {
 impl Locked<'_> {
     /// Forgets which histories are whole, before packs that they may lie in are dropped.
     pub fn forget_history(&self) -> Result<()> {
-        remove_folder(&self.mirror.path().join("history"))
+        remove_cached(&self.mirror.path().join("history"))
     }
 }
 
@@ -171,11 +171,4 @@ fn read_tip(file: &Path) -> Option<Tip> {
 /// Readable by its owner alone.
 pub(crate) fn create_folder(path: &Path) -> Result<()> {
     create_private_folder(path).map_err(|error| Error::io(path, &error))
-}
-
-pub(crate) fn remove_folder(path: &Path) -> Result<()> {
-    match fs::remove_dir_all(path) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::io(path, &error)),
-        _ => Ok(()),
-    }
 }

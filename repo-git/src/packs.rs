@@ -7,7 +7,10 @@ use std::{
 };
 
 use git2::{ObjectFormat, ObjectType, Oid, PackBuilder, Repository};
-use skillstack_core::{Error, Limits, Result, backend::replace_cached};
+use skillstack_core::{
+    Error, Limits, Result,
+    backend::{remove_cached, replace_cached},
+};
 
 use crate::{
     failure::in_mirror,
@@ -36,10 +39,10 @@ fn files(objects: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// Removes these packs, and any that a killed process left without its index.
 pub(crate) fn remove(locked: &Locked<'_>, packs: &[PathBuf]) {
     for index in packs {
-        let _ = fs::remove_file(index);
+        let _ = remove_cached(index);
     }
     for file in files(&locked.mirror.objects_folder()).filter(|file| !file.with_extension("idx").exists()) {
-        let _ = fs::remove_file(file);
+        let _ = remove_cached(&file);
     }
 }
 

@@ -7,11 +7,14 @@
 use std::{fs, path::PathBuf};
 
 use git2::{ObjectFormat, Oid, Repository, RepositoryInitOptions};
-use skillstack_core::{Error, ErrorKind, Result, backend::replace_cached};
+use skillstack_core::{
+    Error, ErrorKind, Result,
+    backend::{remove_cached, replace_cached},
+};
 
 use crate::{
     failure::{in_mirror, plain},
-    mirror::{Locked, remove_folder},
+    mirror::Locked,
     packs,
 };
 
@@ -35,7 +38,7 @@ struct Removed(PathBuf);
 
 impl Drop for Removed {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
+        let _ = remove_cached(&self.0);
     }
 }
 
@@ -43,7 +46,7 @@ impl<'a> Scratch<'a> {
     /// There is one at a time, under one name, so each also clears up after a killed process.
     pub fn new(locked: &'a Locked<'a>, format: ObjectFormat, holds: Holds<'_>) -> Result<Self> {
         let folder = Removed(locked.mirror.path().join("scratch"));
-        remove_folder(&folder.0)?;
+        remove_cached(&folder.0)?;
         let mut options = RepositoryInitOptions::new();
         options.bare(true).external_template(false).object_format(format);
         // Whatever libgit2 blames, as on a full disk, neither the objects nor a setting are at fault.

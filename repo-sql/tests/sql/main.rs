@@ -143,6 +143,11 @@ mod sqlite {
 
     tests! {
         []
-        storage::{a_replaced_sqlite_file_is_noticed, a_file_that_is_no_database_is_left_alone},
+        storage::{a_file_that_is_no_database_is_left_alone},
+    }
+
+    tests! {
+        [#[cfg_attr(windows, ignore = "Windows replaces no file that is open")]]
+        storage::{a_replaced_sqlite_file_is_noticed},
     }
 }

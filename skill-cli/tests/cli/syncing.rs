@@ -3,9 +3,8 @@
 use std::{fs, path::Path};
 
 use skillstack::Package;
-use skillstack_test_support::{generate_skills, write_folders};
 
-use crate::user::{Running, User, column};
+use crate::user::{User, column};
 
 /// Each step as `action folder`.
 fn sync(user: &User, line: &str) -> Vec<String> {
@@ -221,8 +220,14 @@ fn no_link_and_no_record_leads_out_of_the_target() {
     assert_eq!(state(&user.folder.join("elsewhere")), before);
 }
 
+/// Without an exchange of folders, a skill is missing between two renames.
+#[cfg(unix)]
 #[test]
 fn a_run_that_is_killed_leaves_whole_skills_and_needs_no_force() {
+    use skillstack_test_support::{generate_skills, write_folders};
+
+    use crate::user::Running;
+
     let user = User::new();
     let first = generate_skills(200);
     let marked = |mark: &'static str| -> Vec<Package> {

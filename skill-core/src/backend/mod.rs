@@ -21,7 +21,7 @@ pub use retry::retry;
 pub use write::{Change, Expect, Freed, SkillWriter, Version, Write};
 
 pub use crate::{
-    disk_cache::{Lease, replace_cached},
+    disk_cache::{Lease, remove_cached, replace_cached},
     format::listing_prefix,
     limits::Limit,
     name::{Alphabet, escape_name, unescape_name},

@@ -16,6 +16,30 @@ pub fn replace_cached(path: &Path, content: &[u8]) -> Result<()> {
     replace(path, &[content])
 }
 
+/// Removes a file or a folder from the cache, if it is there. This call blocks.
+pub fn remove_cached(path: &Path) -> Result<()> {
+    #[cfg(windows)]
+    make_writable(path);
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(Error::io(path, &cause)),
+        _ => Ok(()),
+    }
+}
+
+/// Git's objects are read-only, and on some disks Windows deletes no such file.
+#[cfg(windows)]
+#[expect(clippy::permissions_set_readonly_false, reason = "only on Unix does it open the file to others")]
+fn make_writable(path: &Path) {
+    let Ok(metadata) = path.symlink_metadata() else { return };
+    let mut permissions = metadata.permissions();
+    if metadata.is_dir() {
+        fs::read_dir(path).into_iter().flatten().flatten().for_each(|child| make_writable(&child.path()));
+    } else if permissions.readonly() {
+        permissions.set_readonly(false);
+        let _ = fs::set_permissions(path, permissions);
+    }
+}
+
 /// Puts the SHA-256 of the content before it.
 pub(crate) fn write_checked(path: &Path, content: &[u8]) -> Result<()> {
     replace(path, &[Digest::of(content).as_bytes(), content])

@@ -13,8 +13,8 @@ use std::{
 };
 
 use etcetera::BaseStrategy;
-pub use files::replace_cached;
 pub(crate) use files::{read_checked, write_checked};
+pub use files::{remove_cached, replace_cached};
 pub use lease::Lease;
 use lease::Ledger;
 pub(crate) use sweep::KEEPS;

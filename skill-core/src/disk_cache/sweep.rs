@@ -9,6 +9,7 @@ use std::{
 use super::{
     DiskCache,
     lease::{SWEEP_LOCK, freeze_leases},
+    remove_cached,
 };
 use crate::{Error, Result, backend::Freed};
 
@@ -80,7 +81,7 @@ impl DiskCache {
 
         for item in doomed {
             // What is left goes with a later sweep, as a staged folder does.
-            let _ = fs::remove_dir_all(item);
+            let _ = remove_cached(&item);
         }
         Ok(freed)
     }

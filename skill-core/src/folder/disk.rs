@@ -277,6 +277,10 @@ fn describe(cause: io::Error) -> Error {
         io::ErrorKind::PermissionDenied => {
             Error::new(ErrorKind::Denied, "permission denied; let this user read it")
         }
+        // ERROR_SHARING_VIOLATION: a writer is moving the folder, or an editor is saving the file.
+        _ if cfg!(windows) && cause.raw_os_error() == Some(32) => {
+            Error::new(ErrorKind::Changed, "another program is changing it; try again")
+        }
         _ => Error::new(ErrorKind::Io, cause.to_string()),
     }
 }
