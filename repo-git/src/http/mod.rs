@@ -5,6 +5,7 @@
 //! untouched.
 
 mod client;
+mod errors;
 mod proxy;
 mod ref_list;
 mod session;

@@ -1,7 +1,6 @@
 //! The requests of git's smart HTTP protocol, with their logins, redirects and deadlines.
 
 use std::{
-    io,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -20,6 +19,7 @@ use url::Url;
 
 use super::{
     client::{Cause, Client, Request},
+    errors::{of_connection, of_status},
     proxy::Proxies,
 };
 use crate::{
@@ -197,39 +197,14 @@ impl Session {
         if cause.is::<Elapsed>() {
             return failure::silent(self.asked_for_refs.map_or(waited, |_| self.call.settings.timeout));
         }
-        let chain =
-            || std::iter::successors(Some(&**cause as &(dyn std::error::Error + 'static)), |&it| it.source());
-        let said = chain().last().map(ToString::to_string).unwrap_or_default();
-        let (kind, what) = if said.contains("certificate") {
-            (
-                ErrorKind::Config,
-                "the server's certificate is not trusted for this host name; SSL_CERT_FILE can name its authority",
-            )
-        } else if said.contains("proxy authorization") {
-            return of_status(StatusCode::PROXY_AUTHENTICATION_REQUIRED);
-        } else if said.contains("head is too large") {
-            (
-                ErrorKind::TooLarge,
-                "the git server's reply is over the limit of 100 headers or 400 KiB of them",
-            )
-        } else if chain().any(|it| it.downcast_ref().is_some_and(is_hang_up)) {
-            (ErrorKind::Unavailable, "the git server hung up, as some do on a push that is too large")
-        } else if self.proxies.choose(&self.base).is_ok_and(|proxy| proxy.is_some()) {
-            (ErrorKind::Unavailable, "the git server cannot be reached through the proxy")
-        } else {
-            (ErrorKind::Unavailable, failure::UNREACHABLE)
-        };
-        Error::new(kind, format!("{what} ({})", self.login.quote(&said)))
+        let is_proxied = self.proxies.choose(&self.base).is_ok_and(|proxy| proxy.is_some());
+        of_connection(cause, is_proxied, &self.login)
     }
 }
 
 /// Whether this asks for the list of refs, which starts each exchange.
 pub(super) fn is_list(service: Service) -> bool {
     matches!(service, Service::UploadPackLs | Service::ReceivePackLs)
-}
-
-fn is_hang_up(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::BrokenPipe
 }
 
 fn program(service: Service) -> &'static str {
@@ -241,18 +216,4 @@ fn program(service: Service) -> &'static str {
 
 fn media_type(service: Service, part: &str) -> String {
     format!("application/x-{}-{part}", program(service))
-}
-
-fn of_status(status: StatusCode) -> Error {
-    let (kind, what) = match status.as_u16() {
-        403 => (ErrorKind::Denied, REFUSED),
-        407 => (ErrorKind::Denied, "the proxy refused access; put its user and password into its URL"),
-        413 => (ErrorKind::TooLarge, "the push is over the git server's limit"),
-        300..400 => {
-            (ErrorKind::Config, "the git server redirects where that is not followed; use the final address")
-        }
-        408 | 429 | 500.. => (ErrorKind::Unavailable, "the git server is not working"),
-        _ => (ErrorKind::Config, MISSING),
-    };
-    Error::new(kind, format!("{what} (HTTP status {})", status.as_u16()))
 }

@@ -10,7 +10,8 @@ use crate::{Error, ErrorKind, Result};
 pub struct Options(Vec<(String, String)>);
 
 impl Options {
-    /// Splits a source into its address and its options. A `known` name that ends in `.NAME` stands for any such ending.
+    /// Splits a source into its address and its options. A `known` name that ends in `.NAME` stands for
+    /// any such ending.
     pub fn split<'a>(source: &'a str, known: &[&str]) -> Result<(&'a str, Self)> {
         let (address, text) = source.split_once('#').unwrap_or((source, ""));
         // A driver would pass over it, and read other skills than were meant.
