@@ -10,8 +10,11 @@ use tempfile::TempDir;
 
 /// A `git` command that reads neither the user's nor the system's configuration.
 pub fn git_command() -> Command {
-    let mut git = Command::new("git");
-    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    let path = std::env::var_os("PATH");
+    // Given a bare name and another environment, `spawn` forks, which takes a large process 30 ms.
+    let mut programs = path.iter().flat_map(std::env::split_paths).map(|folder| folder.join("git"));
+    let mut git = Command::new(programs.find(|program| program.is_file()).unwrap_or_else(|| "git".into()));
+    git.env_clear().envs(path.as_ref().map(|path| ("PATH", path)));
     git.envs([
         ("GIT_CONFIG_NOSYSTEM", "1"),
         ("GIT_CONFIG_GLOBAL", "/dev/null"),
