@@ -42,19 +42,21 @@ impl<'a> Server<'a> {
         http::register()?;
         let nowhere = repository_in_memory()?;
         let remote = nowhere.remote_anonymous(&call.settings.address()?.url).map_err(failure::in_mirror)?;
-        Ok(Self { push_url: remote.pushurl_bytes().map(Vec::from), ..Self::at(call, remote.url_bytes())? })
+        let (url, push_url) = (remote.url_bytes().to_vec(), remote.pushurl_bytes().map(Vec::from));
+        drop(remote);
+        Ok(Self { push_url, ..Self::at(call, &url, nowhere)? })
     }
 
     /// The server that takes pushes, if that is another.
     pub fn for_pushes(&self) -> Result<Option<Self>> {
-        self.push_url.as_ref().map(|url| Self::at(self.call, url)).transpose()
+        self.push_url.as_ref().map(|url| Self::at(self.call, url, repository_in_memory()?)).transpose()
     }
 
-    fn at(call: &'a Call, url: &[u8]) -> Result<Self> {
+    fn at(call: &'a Call, url: &[u8], nowhere: Repository) -> Result<Self> {
         let address = Address::parse(&String::from_utf8_lossy(url)).map_err(|error| {
             Error::new(ErrorKind::Config, format!("after git's insteadOf or pushInsteadOf, {error}"))
         })?;
-        let (nowhere, url, is_http) = (repository_in_memory()?, address.url.clone(), address.is_http());
+        let (url, is_http) = (address.url.clone(), address.is_http());
         let login = Arc::new(Login::new(call.settings.clone(), address));
         let config = nowhere.config().map_err(failure::in_mirror)?;
         let http = is_http.then(|| Http::new(&url, call, &login, &config)).transpose()?;

@@ -126,11 +126,12 @@ impl Gc {
         let layers = Layers::find(options, &named)?.all_optional();
         let unset =
             layers.config.layers.iter().flat_map(|it| it.variables()).find(|it| env::var_os(it).is_none());
-        let spares_cache = unset.inspect(|variable| {
+        let spares_cache = unset.is_some();
+        if let Some(variable) = unset {
             output::warn(format_args!(
                 "the cache is left as it is: without the variable {variable}, its layer's copy cannot be told from others"
             ));
-        }).is_some();
+        }
         // Git's history is never deleted.
         let mut kept = layers.names_where(|it| it.writer().is_some() && it.origin().kind() != "git")?;
         let stack = named.iter().try_fold(layers, |layers, name| layers.target(name))?.open().await?;
@@ -160,15 +161,10 @@ impl Gc {
     }
 
     async fn clean(&self, stack: &SkillStack, spares_cache: bool) -> skillstack::Result<Freed> {
-        if !spares_cache {
-            return stack.collect_garbage(self.older_than).await;
+        if spares_cache {
+            stack.collect_garbage_in_layers(self.older_than).await
+        } else {
+            stack.collect_garbage(self.older_than).await
         }
-        let mut freed = Freed::default();
-        for layer in
-            stack.layers().filter(|it| it.health().writable && it.health().state == LayerState::Fresh)
-        {
-            freed += layer.collect_garbage(self.older_than).await?;
-        }
-        Ok(freed)
     }
 }

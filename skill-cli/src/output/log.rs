@@ -1,4 +1,4 @@
-//! Prints the warnings that the libraries can only log, as when a cache cannot be written.
+//! Prints the warnings that the libraries can only log, as when tidying up after a write fails.
 
 use std::fmt::{Debug, Write};
 

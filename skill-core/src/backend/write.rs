@@ -173,9 +173,9 @@ pub trait SkillWriter: Send + Sync {
     /// Applies writes to different keys, and gives each skill's new revision, or `None` for a removal.
     ///
     /// Before any is applied, the batch passes [`Write::check_batch`], and each write
-    /// [`Write::check_expectation`] and [`Write::check_change`]. Each is atomic; where the store has no transaction, a
-    /// failure can leave the earlier ones done. What is replaced or removed joins the history. A
-    /// folder, file or tables that are missing are created.
+    /// [`Write::check_expectation`] and [`Write::check_change`]. Each is atomic; where the store has
+    /// no transaction, a failure can leave the earlier ones done. What is replaced or removed joins
+    /// the history. A folder, file or tables that are missing are created.
     async fn write(&self, batch: Vec<Write>, cx: &Context) -> Result<Vec<Option<Revision>>>;
 
     /// The earlier states of the skill at `key`, newest first and without the current one.

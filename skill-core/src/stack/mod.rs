@@ -145,6 +145,13 @@ impl SkillStack {
             cx.disk.sweep(0)
         });
         let mut freed = sweep.await?;
+        freed += self.collect_garbage_in_layers(older_than).await?;
+        Ok(freed)
+    }
+
+    /// [`collect_garbage`](Self::collect_garbage) without its sweep of the cache folder.
+    pub async fn collect_garbage_in_layers(&self, older_than: Option<Duration>) -> Result<Freed> {
+        let mut freed = Freed::default();
         let layers: Vec<LayerHandle> = self.layers().collect();
         for layer in layers {
             if layer.live().declared.is_writable() && layer.live().status().state() == LayerState::Fresh {

@@ -77,6 +77,7 @@ mod tests {
             ("git+/home/MARK/a.git", "git+.../a.git"),
             ("git+file:///home/MARK/a.git#ref=v1", "git+.../a.git#ref=v1"),
             (r"git+C:\Users\MARK\a.git", "git+.../a.git"),
+            ("git+../a.git", "git+../a.git"),
             ("git+../@team/a.git", "git+../@team/a.git"),
             ("sqlite:a@b/c.db", "sqlite:a@b/c.db"),
             ("nacos-registry://host#label.pdf=beta", "nacos-registry://host#label.pdf=beta"),
