@@ -1,16 +1,15 @@
 //! One piece of blocking work that may use the network, and the bounds on its time.
 
 use std::{
-    sync::{Arc, Once},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use skillstack_core::{Error, Result, backend::Context};
+use skillstack_core::{Error, ErrorKind, Result, backend::Context};
 use tokio::sync::watch;
 
 use crate::{failure, settings::Settings};
 
-const CONNECT_MILLISECONDS: i32 = 30_000;
 pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 /// A download that outlasts its caller goes on for this long, so that the next call finds it done.
 const LONGEST_UNAWAITED: Duration = Duration::from_secs(600);
@@ -45,7 +44,6 @@ impl Call {
 
     /// Runs the opening of a connection, under the timeout.
     pub fn connecting<T>(&self, connect: impl FnOnce() -> T) -> T {
-        set_socket_timeouts();
         self.connecting.send_replace(true);
         let connection = connect();
         self.connecting.send_replace(false);
@@ -60,6 +58,16 @@ impl Call {
     pub fn may_go_on_downloading(&self) -> bool {
         !self.is_abandoned() || self.started.elapsed() < LONGEST_UNAWAITED
     }
+
+    /// How long the server's next bytes may take. A list of refs must come whole within the timeout.
+    pub fn patience(&self, asked_for_refs: Option<Instant>) -> Result<Duration> {
+        let timeout = self.settings.timeout;
+        match asked_for_refs {
+            Some(asked) => timeout.checked_sub(asked.elapsed()).ok_or_else(|| failure::silent(timeout)),
+            None if self.may_go_on_downloading() => Ok(LONGEST_SILENCE),
+            None => Err(Error::new(ErrorKind::Unavailable, "nobody waits for the git server any more")),
+        }
+    }
 }
 
 async fn slow_connection(mut connecting: watch::Receiver<bool>, timeout: Duration) -> Option<Error> {
@@ -70,22 +78,4 @@ async fn slow_connection(mut connecting: watch::Receiver<bool>, timeout: Duratio
         }
         connecting.mark_changed();
     }
-}
-
-/// Without these a silent SSH or `git://` server keeps a thread for ever. Values that the host has set are kept.
-#[allow(unsafe_code)]
-fn set_socket_timeouts() {
-    use git2::opts;
-
-    static ONCE: Once = Once::new();
-    // SAFETY: these read and write two integers in libgit2, which it reads when it opens a socket.
-    // Every connection of this crate waits for this block first, and the block never runs again.
-    ONCE.call_once(|| unsafe {
-        if opts::get_server_connect_timeout_in_milliseconds() == Ok(0) {
-            let _ = opts::set_server_connect_timeout_in_milliseconds(CONNECT_MILLISECONDS);
-        }
-        if opts::get_server_timeout_in_milliseconds() == Ok(0) {
-            let _ = opts::set_server_timeout_in_milliseconds(LONGEST_SILENCE.as_millis() as i32);
-        }
-    });
 }

@@ -16,6 +16,7 @@ use crate::{
     login::Login,
     memory::Bound,
     refs::Refs,
+    socket::{self, Socket},
 };
 
 /// The repository at the other end, for the length of one call.
@@ -24,11 +25,16 @@ pub(crate) struct Server<'a> {
     pub login: Arc<Login>,
     /// The address after git's `url.<base>.insteadOf`.
     url: String,
-    http: Option<Http>,
+    transport: Transport,
     /// A repository in memory, through which libgit2 sees the user's configuration.
     nowhere: Repository,
     /// Where git's `url.<base>.pushInsteadOf` sends pushes.
     push_url: Option<Vec<u8>>,
+}
+
+enum Transport {
+    Http(Http),
+    Socket(Socket),
 }
 
 impl<'a> Server<'a> {
@@ -40,6 +46,7 @@ impl<'a> Server<'a> {
             ));
         }
         http::register()?;
+        socket::register()?;
         let nowhere = repository_in_memory()?;
         let remote = nowhere.remote_anonymous(&call.settings.address()?.url).map_err(failure::in_mirror)?;
         let (url, push_url) = (remote.url_bytes().to_vec(), remote.pushurl_bytes().map(Vec::from));
@@ -59,8 +66,12 @@ impl<'a> Server<'a> {
         let (url, is_http) = (address.url.clone(), address.is_http());
         let login = Arc::new(Login::new(call.settings.clone(), address));
         let config = nowhere.config().map_err(failure::in_mirror)?;
-        let http = is_http.then(|| Http::new(&url, call, &login, &config)).transpose()?;
-        Ok(Self { call, login, url, http, nowhere, push_url: None })
+        let transport = if is_http {
+            Transport::Http(Http::new(&url, call, &login, &config)?)
+        } else {
+            Transport::Socket(Socket::new(&url, call)?)
+        };
+        Ok(Self { call, login, url, transport, nowhere, push_url: None })
     }
 
     /// Where the repository lies, if it is on this machine.
@@ -103,16 +114,19 @@ impl<'a> Server<'a> {
     }
 
     pub fn remote<'r>(&self, repository: &'r Repository) -> Result<Remote<'r>> {
-        match &self.http {
-            Some(http) => http.remote(repository),
-            // libgit2 rewrites the address itself.
-            None => repository.remote_anonymous(&self.call.settings.address()?.url),
+        match &self.transport {
+            Transport::Http(http) => http.remote(repository),
+            Transport::Socket(socket) => socket.remote(repository),
         }
         .map_err(|error| self.failure(&error))
     }
 
     pub fn failure(&self, error: &git2::Error) -> Error {
-        self.http.as_ref().and_then(Http::take_failure).unwrap_or_else(|| {
+        let own = match &self.transport {
+            Transport::Http(http) => http.take_failure(),
+            Transport::Socket(socket) => socket.take_failure(),
+        };
+        own.unwrap_or_else(|| {
             let host_key = self.login.host_key.get().filter(|_| error.code() == ErrorCode::Certificate);
             failure::of_remote(error, &self.login.quote(host_key.map_or(error.message(), String::as_str)))
         })

@@ -7,7 +7,6 @@
 mod client;
 mod errors;
 mod proxy;
-mod ref_list;
 mod session;
 
 use std::{
@@ -22,8 +21,8 @@ use git2::{
 };
 use skillstack_core::{Error, Result};
 
-use self::{ref_list::RefList, session::Session};
-use crate::{call::Call, failure, login::Login};
+use self::session::Session;
+use crate::{call::Call, failure, login::Login, ref_list::RefList};
 
 const SCHEME: &str = "skillstack-http";
 

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     address::is_same_server,
-    call::{Call, LONGEST_SILENCE},
+    call::Call,
     failure::{self, MISSING, REFUSED},
     login::Login,
 };
@@ -48,7 +48,7 @@ pub(super) struct Session {
     /// The repository's address after any redirects.
     base: Url,
     authorization: Option<HeaderValue>,
-    /// When the list of refs that is under way was asked for. All of it must come within the timeout.
+    /// When the list of refs that is under way was asked for.
     asked_for_refs: Option<Instant>,
 }
 
@@ -84,7 +84,7 @@ impl Session {
         let mut redirects = 0;
         loop {
             let request = self.request(service, body.clone())?;
-            let patience = self.patience()? + uploading;
+            let patience = self.call.patience(self.asked_for_refs)? + uploading;
             let head = self.client.send(&request, patience);
             let head = head.map_err(|cause| self.failure(&cause, patience))?;
             match head.status {
@@ -101,7 +101,7 @@ impl Session {
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        let patience = self.patience()?;
+        let patience = self.call.patience(self.asked_for_refs)?;
         self.client.read(buffer, patience).map_err(|cause| self.failure(&cause, patience))
     }
 
@@ -181,16 +181,6 @@ impl Session {
         }
         self.base = to;
         Ok(())
-    }
-
-    /// How long the next step may take.
-    fn patience(&self) -> Result<Duration> {
-        let timeout = self.call.settings.timeout;
-        match self.asked_for_refs {
-            Some(asked) => timeout.checked_sub(asked.elapsed()).ok_or_else(|| failure::silent(timeout)),
-            None if self.call.may_go_on_downloading() => Ok(LONGEST_SILENCE),
-            None => Err(Error::new(ErrorKind::Unavailable, "nobody waits for the git server any more")),
-        }
     }
 
     fn failure(&self, cause: &Cause, waited: Duration) -> Error {

@@ -164,10 +164,30 @@ async fn a_line_that_is_no_ref_does_not_reach_libgit2() {
     for stray in
         [line("NAK\n"), line("# again"), line("ok refs/heads/main\n"), line("\x01"), line(""), b"0001".into()]
     {
-        let start = [head.into(), line("# service=git-upload-pack\n"), b"0000".into(), first_ref(), stray];
-        let client = Client::new(over_plain_http(start.concat(), vec![]));
-        assert_fails(client.list().await, ErrorKind::Unavailable, "malformed");
+        let refs = [first_ref(), stray, b"0000".into()].concat();
+        let start = [head.into(), line("# service=git-upload-pack\n"), b"0000".into(), refs.clone()];
+        for repository in [over_plain_http(start.concat(), vec![]), over_git_protocol(refs, vec![])] {
+            assert_fails(Client::new(repository).list().await, ErrorKind::Unavailable, "malformed");
+        }
     }
+}
+
+#[tokio::test]
+async fn a_line_that_is_no_ref_fails_a_push_and_does_not_crash_it() {
+    let port = listen(|client| {
+        let mut request = [0; 12];
+        (&client).read_exact(&mut request).unwrap();
+        let mut reply = vec![line(format!("{:040} refs/heads/other\0shallow report-status\n", 1))];
+        if request.ends_with(b"git-rece") {
+            reply.extend([line("NAK\n"), b"0000".into(), line("unpack ok\n"), line("ok refs/heads/main\n")]);
+        } else {
+            reply[0] = line(format!("{:040} capabilities^{{}}\0shallow\n", 0));
+        }
+        drop(send(&client, &[reply.concat(), b"0000".into()].concat(), &[]));
+    });
+    let client = Client::new(repository(format!("git://127.0.0.1:{port}/skills.git")));
+    let written = client.write("pdf", None, Change::Replace(skill("pdf", "1"))).await;
+    assert_fails(written, ErrorKind::Unavailable, "malformed");
 }
 
 #[tokio::test]
@@ -179,19 +199,22 @@ async fn an_endless_demand_for_a_login_is_not_read() {
 
 #[tokio::test]
 async fn a_reply_that_trickles_is_hung_up_on_at_the_timeout() {
-    let (hung_up, has_hung_up) = std::sync::mpsc::channel();
-    let port = listen(move |mut client| {
-        BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
-        let head = "HTTP/1.1 200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement\r\n\r\nfff0";
-        let mut next = head.as_bytes();
-        while client.write_all(std::mem::replace(&mut next, b"#")).is_ok() {
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        hung_up.send(()).unwrap();
-    });
-    let slow = repository(format!("http://127.0.0.1:{port}/skills.git")).timeout(Duration::from_secs(2));
-    assert_fails(Client::new(slow).list().await, ErrorKind::Unavailable, "did not answer within 2s");
-    has_hung_up.recv_timeout(Duration::from_secs(60)).unwrap();
+    let http = "HTTP/1.1 200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement\r\n\r\nfff0";
+    for (scheme, start) in [("http", http), ("git", "fff0")] {
+        let (hung_up, has_hung_up) = std::sync::mpsc::channel();
+        let port = listen(move |mut client| {
+            client.read_exact(&mut [0; 4]).unwrap();
+            let mut next = start.as_bytes();
+            while client.write_all(std::mem::replace(&mut next, b"#")).is_ok() {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            hung_up.send(()).unwrap();
+        });
+        let slow =
+            repository(format!("{scheme}://127.0.0.1:{port}/skills.git")).timeout(Duration::from_secs(2));
+        assert_fails(Client::new(slow).list().await, ErrorKind::Unavailable, "did not answer within 2s");
+        has_hung_up.recv_timeout(Duration::from_secs(60)).unwrap();
+    }
 }
 
 #[tokio::test]

@@ -37,7 +37,28 @@ async fn a_key_reads_and_writes() {
     server.set_hook("pre-receive", "echo frozen; exit 1");
     assert_fails(client.put("pdf", "3").await, ErrorKind::Denied, "frozen");
     let other = repository(server.url().replace("skills", "other")).ssh_key(&key, Some("open sesame"));
-    assert_fails(Client::new(other).list().await, ErrorKind::Config, "no git repository");
+    let said = "other.git' does not appear to be a git repository)";
+    assert_fails(Client::new(other).list().await, ErrorKind::Config, said);
+
+    fs::rename(server.path(), server.path().with_file_name("Équipe A.git")).unwrap();
+    let spaced =
+        repository(server.url().replace("skills.git", "Équipe A.git")).ssh_key(&key, Some("open sesame"));
+    assert_eq!(Client::new(spaced).notes("pdf").await, "1");
+}
+
+#[tokio::test]
+#[ignore = "needs sshd; run scripts/test"]
+async fn a_shallow_repository_is_read_and_written_at_an_address_that_git_rewrites() {
+    let Some(home) = own_home(&[]) else { return };
+    let server = known_server(&home);
+    let tip = server.commit_skills(&[skill("pdf", "2")]);
+    fs::write(server.path().join("shallow"), format!("{tip}\n")).unwrap();
+    fs::write(home.join(".gitconfig"), format!("[url \"{}\"]\ninsteadOf = team:skills.git\n", server.url()))
+        .unwrap();
+    let client = Client::new(repository("team:skills.git").ssh_key(server.authorize_key(""), None));
+    assert_eq!(client.notes("pdf").await, "2");
+    client.put("pdf", "3").await.unwrap();
+    assert_eq!(client.notes("pdf").await, "3");
 }
 
 #[tokio::test]
@@ -93,6 +114,8 @@ async fn the_agent_logs_in() {
     assert_fails(client.list().await, ErrorKind::Denied, "");
     assert!(Command::new("ssh-add").arg("-q").arg(server.authorize_key("")).status().unwrap().success());
     assert_eq!(client.notes("pdf").await, "1");
+    let named = repository(server.url()).credential(Credential::ssh_agent());
+    assert_eq!(Client::new(named).keys().await, ["pdf"]);
 }
 
 #[tokio::test]

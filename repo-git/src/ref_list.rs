@@ -8,7 +8,7 @@ use skillstack_core::{Error, ErrorKind, Result};
 use crate::refs::full_id;
 
 #[derive(Default)]
-pub(super) struct RefList {
+pub(crate) struct RefList {
     has_begun: bool,
     unread: Vec<u8>,
 }
