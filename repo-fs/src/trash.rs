@@ -9,8 +9,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use skillstack_core::{
-    Digest, Error, ErrorKind, Result, SkillId,
-    backend::{Freed, Key, Revision},
+    Digest, Result, SkillId,
+    backend::{Freed, Key, Revision, newer_format},
 };
 
 use crate::{
@@ -75,11 +75,7 @@ impl Record {
         let json = fs::read(&path).at(&path)?;
         match serde_json::from_slice::<Format>(&json) {
             Ok(Format { format, oldest_reader }) if oldest_reader > FORMAT => {
-                let message = format!(
-                    "this version is in trash format {format}, which needs a reader of format \
-                     {oldest_reader}; this one reads {FORMAT}, so upgrade skillstack"
-                );
-                Err(Error::new(ErrorKind::Damaged, message).at_path(path.display().to_string()))
+                Err(newer_format(format.into(), FORMAT, "read").at_path(path.display().to_string()))
             }
             _ => Ok(serde_json::from_slice(&json).ok()),
         }

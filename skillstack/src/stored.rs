@@ -3,7 +3,7 @@
 use std::{io, path::Path};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use skillstack_core::folder::replace_file;
+use skillstack_core::{backend::newer_format, folder::replace_file};
 use toml::{
     Spanned,
     de::{DeTable, Deserializer},
@@ -60,12 +60,7 @@ impl Format {
         let Header { format, oldest_reader } =
             Header::deserialize(Deserializer::from(header)).map_err(malformed)?;
         if oldest_reader > self.version {
-            let message = format!(
-                "the file is in format {format}, which needs a reader of format {oldest_reader}; this one \
-                 reads {}, so upgrade skillstack",
-                self.version
-            );
-            return Err(Error::new(ErrorKind::Damaged, message));
+            return Err(newer_format(format.into(), self.version, "read"));
         }
         T::deserialize(Deserializer::from(table)).map_err(malformed)
     }

@@ -11,7 +11,6 @@ use std::{
 use skillstack_core::{
     ErrorKind, Limits, Package,
     backend::{Context, SkillRepository},
-    folder::read_all,
 };
 
 use crate::scratch::{Scratch, skill_md};
@@ -227,19 +226,12 @@ async fn links_that_multiply_end_at_a_limit() {
 }
 
 #[test]
-fn folders_are_read_without_a_runtime() {
+fn a_skill_is_read_without_a_runtime() {
     let it = Scratch::new();
-    it.skill("games", "One.")
-        .skill("games/chess", "Two.")
-        .file("games/.env", "KEY")
-        .link("gone/SKILL.md", "x");
+    it.skill("games", "One.").skill("games/chess", "Two.").file("games/.env", "KEY");
     let package = Package::read(it.path("games")).unwrap();
     assert_eq!((package.folder_name(), package.files()[0].path.as_str()), ("games", "chess/SKILL.md"));
     assert_eq!(Package::read(it.path("")).unwrap_err().kind(), ErrorKind::NotFound);
-
-    let (found, _) = read_all(it.path(""), &Limits::default()).unwrap();
-    assert_eq!((found[0].path.as_str(), &found[0].package), ("games/SKILL.md", &Ok(package)));
-    assert!(found[1].package.is_err());
 }
 
 #[tokio::test]

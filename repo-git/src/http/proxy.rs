@@ -2,8 +2,8 @@
 
 use git2::Config;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use skillstack_core::{Error, ErrorKind, Result};
-use url::{Host, Url};
+use skillstack_core::{Error, ErrorKind, Result, settings::is_loopback};
+use url::Url;
 
 const SOCKS_PORT: u16 = 1080;
 // Git passes over HTTP_PROXY, which a request to a CGI program can set.
@@ -68,7 +68,7 @@ impl Proxies {
         let variable = if url.scheme() == "https" { &self.for_https } else { &self.for_http };
         (self.chosen.clone())
             .or_else(|| closest.map(|(_, proxy)| ("git's http.proxy", proxy.clone())))
-            .or_else(|| variable.clone().filter(|_| !is_loopback(url)))
+            .or_else(|| variable.clone().filter(|_| !url.host_str().is_some_and(is_loopback)))
     }
 }
 
@@ -97,14 +97,6 @@ fn configured(config: &Config) -> Vec<(Option<Url>, String)> {
         }
     }
     proxies
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 #[cfg(test)]

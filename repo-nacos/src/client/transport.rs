@@ -5,9 +5,9 @@ use std::{error::Error as _, time::Duration};
 use bytes::Bytes;
 use reqwest::{Method, header::CONTENT_TYPE, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
-use skillstack_core::{Error, ErrorKind, Result};
+use skillstack_core::{Error, ErrorKind, Result, settings::is_loopback};
 use tokio::time::timeout;
-use url::{Host, form_urlencoded};
+use url::form_urlencoded;
 
 use super::{NacosClient, Reply};
 
@@ -146,7 +146,7 @@ impl NacosClient {
             let mut builder = reqwest::Client::builder()
                 .redirect(Policy::none())
                 .user_agent(concat!("skillstack/", env!("CARGO_PKG_VERSION")));
-            if self.is_loopback() {
+            if self.address.host_str().is_some_and(is_loopback) {
                 builder = builder.no_proxy();
             }
             if self.address.scheme() == "http" {
@@ -156,14 +156,5 @@ impl NacosClient {
             blocking::unblock(|| builder.build())
         };
         self.http.0.get_or_try_init(build).await.map_err(|error| self.failed(error))
-    }
-
-    fn is_loopback(&self) -> bool {
-        match self.address.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-            Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-            None => false,
-        }
     }
 }

@@ -5,7 +5,10 @@ use std::{borrow::Cow, fmt::Write as _};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use skillstack_core::{Digest, Error, ErrorKind, Limits, Result, backend::listing_prefix};
+use skillstack_core::{
+    Digest, Error, Limits, Result,
+    backend::{listing_prefix, newer_format},
+};
 use url::form_urlencoded;
 
 use super::{damaged, parts::Blob};
@@ -187,14 +190,7 @@ struct Versions {
 
 impl Versions {
     fn check(&self, oldest: u32, act: &str) -> Result<()> {
-        if oldest <= FORMAT {
-            return Ok(());
-        }
-        let message = format!(
-            "the skill is stored in format {}, which this skillstack (format {FORMAT}) cannot {act}; upgrade skillstack",
-            self.format
-        );
-        Err(Error::new(ErrorKind::Damaged, message))
+        if oldest <= FORMAT { Ok(()) } else { Err(newer_format(self.format.into(), FORMAT, act)) }
     }
 }
 

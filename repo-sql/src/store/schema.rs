@@ -1,6 +1,9 @@
 //! The tables, their format's version, and the lock that guards them as a whole.
 
-use skillstack_core::{Digest, Error, ErrorKind, Result, backend::Context};
+use skillstack_core::{
+    Digest, Error, ErrorKind, Result,
+    backend::{Context, newer_format},
+};
 
 use super::Store;
 use crate::database::{Connection, Dialect, Identifier, Row, Statement, Value};
@@ -215,9 +218,5 @@ pub(super) fn check_format(row: Option<Row>, act: &str) -> Result<Row> {
     if row.int(1).is_some_and(|oldest| oldest <= FORMAT) {
         return Ok(row);
     }
-    let message = format!(
-        "the tables are in format {}, which this skillstack (format {FORMAT}) cannot {act}; upgrade skillstack",
-        row.amount(0)
-    );
-    Err(Error::new(ErrorKind::Damaged, message))
+    Err(newer_format(row.amount(0), FORMAT as u32, act))
 }

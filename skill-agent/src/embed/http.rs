@@ -3,8 +3,8 @@
 use std::{error::Error as _, time::Duration};
 
 use reqwest::{Client, Response, StatusCode, redirect::Policy};
-use skillstack_core::{Bytes, Error, ErrorKind, Result};
-use url::{Host, Url};
+use skillstack_core::{Bytes, Error, ErrorKind, Result, settings::is_loopback};
+use url::Url;
 
 /// `what` names the address for the error, which does not quote it: it may hold a password.
 pub(super) fn parse_address(address: &str, what: &str) -> Result<Url> {
@@ -31,12 +31,7 @@ pub(super) async fn client(url: &Url, redirects: Policy) -> Result<Client> {
         .redirect(redirects)
         .connect_timeout(Duration::from_secs(10))
         .read_timeout(Duration::from_secs(120));
-    let is_loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    if is_loopback {
+    if url.host_str().is_some_and(is_loopback) {
         builder = builder.no_proxy();
     }
     // This reads the system's certificates.

@@ -9,6 +9,7 @@ mod manifest;
 mod origin;
 mod repository;
 mod retry;
+mod stored;
 mod write;
 
 pub use async_trait::async_trait;
@@ -18,6 +19,7 @@ pub use manifest::{FileInfo, Manifest, Revision};
 pub use origin::{Locality, Origin};
 pub use repository::{Changes, SkillRepository, spread};
 pub use retry::retry;
+pub use stored::newer_format;
 pub use write::{Change, Expect, Freed, SkillWriter, Version, Write};
 
 pub use crate::{

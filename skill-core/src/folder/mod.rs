@@ -17,7 +17,7 @@ use bytes::Bytes;
 use disk::Disk;
 
 use crate::{
-    Error, ErrorKind, Limits, Package, Result,
+    Error, ErrorKind, Package, Result,
     backend::{Context, Entry, FileInfo, Key, Listing, Manifest, Revision},
     tree::{Layout, ROOT_KEY, Source, changed},
 };
@@ -51,15 +51,6 @@ impl Package {
         }
         folder.source.package(&folder.manifest(&key)?)
     }
-}
-
-/// Reads every skill at or below `path` into memory, in order. The second part is what the search
-/// could not enter. To hold one skill at a time, use [`Folder::found`].
-pub fn read_all(path: impl AsRef<Path>, limits: &Limits) -> Result<(Vec<FoundSkill>, Vec<Error>)> {
-    let folder = Folder::open(path.as_ref(), &Context::default().with_limits(*limits))?;
-    let listing = folder.list(None)?;
-    let skills = folder.map(listing.entries(), |entry| folder.found(entry));
-    Ok((skills, listing.warnings))
 }
 
 /// A folder of skills, opened for one operation: it does not notice that its path leads elsewhere.
