@@ -6,7 +6,7 @@ use skillstack_core::{
     ErrorKind, Package, SkillStack,
     testing::{Fixture, reader_suite, write_folders},
 };
-use skillstack_test_support::cases;
+use skillstack_test_support::{cases, write_excessive};
 use tempfile::TempDir;
 
 use crate::{
@@ -48,6 +48,24 @@ async fn every_case_gives_its_expected_result() {
         let stack = SkillStack::builder().layer("builtin", repository).open_once().await.unwrap();
         case.check(&stack.snapshot()).await;
     }
+}
+
+#[tokio::test]
+async fn each_limit_is_named_and_costs_only_its_skill() {
+    let (source, blobs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let excessive = write_excessive(source.path());
+    let faults = stage(source.path(), blobs.path()).unwrap().faults.concat();
+    let (repository, _blobs) = embed(source.path());
+    let skills = SkillStack::builder().layer("builtin", repository).open_once().await.unwrap().snapshot();
+    for (name, limit) in excessive {
+        // A stack with a higher limit may read the large file, and none has heard of the buried skill.
+        assert_eq!(faults.contains(limit), limit != "file_bytes", "{limit}: {faults}");
+        if limit != "source_depth" {
+            let error = async { skills.load(&name).await?.package().await }.await.unwrap_err();
+            assert!(error.message().contains(limit), "{name}: {error}");
+        }
+    }
+    skills.load("good").await.unwrap().package().await.unwrap();
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 mod cases;
 mod corpus;
+mod excess;
 mod git;
 mod git_http;
 mod git_ssh;
@@ -14,6 +15,7 @@ mod waiting;
 
 pub use cases::{Case, cases};
 pub use corpus::{Collection, corpus};
+pub use excess::{stretch, write_excessive};
 pub use git::{GitRemote, git_command};
 pub use git_http::{GitServer, GitTraffic};
 pub use git_ssh::{GitSshServer, generate_ssh_key};

@@ -1,6 +1,9 @@
 //! The skill registry.
 
-use skillstack_core::{Bytes, ErrorKind, Package, backend::SkillRepository};
+use skillstack_core::{
+    Bytes, ErrorKind, File, Package,
+    backend::{Context, SkillRepository},
+};
 use skillstack_nacos::{NacosRegistry, Release};
 
 use crate::{
@@ -64,6 +67,17 @@ async fn a_listing_has_the_published_front_matter() {
         listing.entries()[0].front_matter().unwrap().disable_model_invocation()
             && registry.writer().is_none()
     );
+}
+
+#[tokio::test]
+async fn a_loaded_skill_weighs_as_much_as_the_zip_that_it_holds() {
+    let fake = Fake::start(Version::V3_3).await;
+    let noise = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(100_000));
+    fake.state().publish(&skill("pdf", "1").with_files([File::new("noise", noise).unwrap()]), "v1");
+    let registry = NacosRegistry::new(fake.client());
+    let listing = list(&registry).await.unwrap();
+    let manifest = registry.load(&listing.entries()[0], &Context::default()).await.unwrap();
+    assert!((100_000..110_000).contains(&manifest.handle_bytes), "{}", manifest.handle_bytes);
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! AgentScope Java's tables. These tests create and fill them as it does; it is not run.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use skillstack_core::{ErrorKind, Package, backend::SkillRepository, testing::Fixture};
+use skillstack_core::{ErrorKind, Package, SkillStack, backend::SkillRepository, testing::Fixture};
 use skillstack_sql::AgentScopeRepository;
 use skillstack_test_support::Server;
 
@@ -189,7 +189,7 @@ pub async fn rows_past_a_limit_are_refused_by_name_and_stay_on_the_server(databa
     database.sql(ADD_METADATA).await;
     insert(&database, "bomb", "about", &alias_bomb(), &[]).await;
     insert(&database, "deep", "about", "body", &[(&("a/".repeat(17) + "b"), "x")]).await;
-    for name in ["crowded", "fine", "huge", "nested", "very nested", "wordy"] {
+    for name in ["crowded", "fine", "huge", "large", "nested", "very nested", "wordy"] {
         insert(&database, name, "about", "body", &[("a.md", "x")]).await;
     }
     let nested =
@@ -212,6 +212,9 @@ pub async fn rows_past_a_limit_are_refused_by_name_and_stay_on_the_server(databa
         numbers(4)
     );
     database.sql(&crowd).await;
+    let enlarge = "UPDATE agentscope_skill_resources SET resource_content = repeat('x', 11000000) \
+                   WHERE id = (SELECT id FROM agentscope_skills WHERE name = 'large')";
+    database.sql(enlarge).await;
 
     let (proxy, repository) = behind_proxy(&database).await;
     let reading = async {
@@ -228,7 +231,16 @@ pub async fn rows_past_a_limit_are_refused_by_name_and_stay_on_the_server(databa
             assert_fails(package(&repository, listing.get(name).unwrap()).await, ErrorKind::TooLarge, limit);
         }
         package(&repository, listing.get("fine").unwrap()).await.unwrap();
-        let few = limited(|limits| limits.layer_skills = 7);
+        let stack = SkillStack::builder().layer("db", repository.clone()).open_once().await.unwrap();
+        let large = stack.snapshot().load("large").await.unwrap();
+        assert_fails(large.read("a.md").await, ErrorKind::TooLarge, "file_bytes");
+        let light = limited(|limits| (limits.file_bytes, limits.skill_bytes) = (20 << 20, 10 << 20));
+        assert_fails(
+            repository.load(listing.get("large").unwrap(), &light).await,
+            ErrorKind::TooLarge,
+            "skill_bytes",
+        );
+        let few = limited(|limits| limits.layer_skills = 8);
         assert_fails(repository.list(None, &few).await, ErrorKind::TooLarge, "layer_skills");
     };
     let ((), traffic) = proxy.measure(reading).await;

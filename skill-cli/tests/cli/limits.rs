@@ -4,23 +4,37 @@ use std::{
     fs,
     io::{self, Read, Write},
     os::unix::fs::symlink,
+    process::Command,
 };
 
+use reqwest::Method;
+use serde_json::json;
+use skillstack_test_support::{stretch, write_excessive};
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
-use crate::user::{Printed, User, column, finish};
+use crate::{
+    serve::Server,
+    user::{Printed, User, column, finish},
+};
 
 const MIB: u64 = 1 << 20;
 /// Less than any of the bombs would take.
 const MEMORY: u64 = 256 * MIB;
 const HEAD: &str = "---\ndescription: Is too much.\n";
 
-/// Runs a command under a limit of `prlimit`, and expects this exit code. A write past `--fsize` fails.
-fn exits_under(user: &User, limit: &str, code: i32, line: &str) -> Printed {
+/// A command under a limit of `prlimit`. A write past `--fsize` fails.
+fn under(user: &User, limit: &str, line: &str) -> Command {
     let mut command = user.program("sh");
-    command.args(["-c", &format!("trap '' XFSZ; exec timeout 120 prlimit {limit} \"$@\""), "sh"]);
+    command.args(["-c", &format!("trap '' XFSZ; exec prlimit --cpu=120 {limit} \"$@\""), "sh"]);
     let plain = user.command(line);
-    finish(command.arg(plain.get_program()).args(plain.get_args()), code)
+    command.arg(plain.get_program()).args(plain.get_args());
+    command
+}
+
+/// Runs such a command for two minutes at most, and expects this exit code.
+fn exits_under(user: &User, limit: &str, code: i32, line: &str) -> Printed {
+    let limited = under(user, limit, line);
+    finish(user.program("timeout").arg("120").arg(limited.get_program()).args(limited.get_args()), code)
 }
 
 fn capped(user: &User, code: i32, line: &str) -> String {
@@ -34,48 +48,11 @@ fn assert_refused(user: &User, line: &str, cause: &str) {
     assert!(printed.contains(cause), "skillstack {line}\n{printed}");
 }
 
-/// Makes a file this long with zeros that take no room.
-fn stretch(user: &User, path: &str, size: u64) {
-    let path = user.folder.join(path);
-    fs::File::options().create(true).append(true).open(path).unwrap().set_len(size).unwrap();
-}
-
-/// Writes a skill past each limit on a skill, and gives its folder and the limit's name.
-fn write_excessive(user: &User) -> [(String, &'static str); 9] {
-    let skill = |folder: &str, keys: &str| {
-        user.write(&format!("bad/{folder}/SKILL.md"), format!("{HEAD}{keys}\n---\n"))
-    };
-    let doubled = (1..40).map(|at| format!("a{at}: &a{at} [*a{0}, *a{0}]\n", at - 1));
-    skill("aliases", &format!("a0: &a0 {}\n{}", "x".repeat(1000), doubled.collect::<String>()));
-    skill("nesting", &format!("a: {}{}", "[".repeat(30_000), "]".repeat(30_000)));
-    skill("header", &"a: b\n".repeat(20_000));
-    let buried = format!("{}buried", "a/".repeat(16));
-    ["body", "file", "sum", "many", "deep", &buried].iter().for_each(|folder| skill(folder, ""));
-    stretch(user, "bad/body/SKILL.md", MIB + 1);
-    stretch(user, "bad/file/large", 10 * MIB + 1);
-    (0..11).for_each(|at| stretch(user, &format!("bad/sum/{at}"), 10 * MIB));
-    (0..=10_000).for_each(|at| stretch(user, &format!("bad/many/{at}"), 0));
-    user.write(&format!("bad/deep/{}file", "a/".repeat(17)), "");
-    user.skill("bad/good", "Fits.");
-    [
-        ("aliases", "front_matter_bytes"),
-        ("nesting", "front_matter_depth"),
-        ("header", "front_matter_bytes"),
-        ("body", "skill_md_bytes"),
-        ("file", "file_bytes"),
-        ("sum", "skill_bytes"),
-        ("many", "skill_files"),
-        ("deep", "skill_depth"),
-        (buried.as_str(), "source_depth"),
-    ]
-    .map(|(folder, limit)| (folder.to_owned(), limit))
-}
-
 #[test]
 #[cfg(feature = "git")]
 fn each_limit_is_named_and_costs_only_its_skill_in_a_folder_a_zip_and_git() {
     let user = User::new();
-    let skills = write_excessive(&user);
+    let skills = write_excessive(&user.folder.join("bad"));
     assert!(user.program("zip").args(["-qr1", "bad.zip", "bad"]).status().unwrap().success());
     user.commit(&user.folder.join("bad"), "bad.git");
     for source in ["bad", "bad.zip", "git+bad.git"] {
@@ -96,6 +73,57 @@ fn each_limit_is_named_and_costs_only_its_skill_in_a_folder_a_zip_and_git() {
     assert!(!user.folder.join("out").exists() && !user.folder.join("out.zip").exists());
 }
 
+/// A writer with higher limits has stored them. Under none would it take the bombs.
+#[test]
+#[ignore = "needs Postgres, MySQL and Nacos; run scripts/test"]
+#[cfg(all(feature = "mysql", feature = "nacos", feature = "postgres", feature = "sqlite"))]
+fn each_limit_is_named_and_costs_only_its_skill_in_databases_and_nacos() {
+    use skillstack_test_support::{Server, unique_name};
+
+    let (user, name) = (User::new(), unique_name("limits"));
+    let stored = ["header", "body", "file", "sum", "many", "deep"];
+    let skills = write_excessive(&user.folder.join("bad"));
+    let raised = "front_matter_bytes = '1 MiB'\nskill_md_bytes = '2 MiB'\nfile_bytes = '11 MiB'\n\
+                  skill_bytes = '111 MiB'\nskill_files = 20000\nskill_depth = 20";
+    let databases =
+        [Server::Postgres, Server::MySql].map(|it| format!("{}#prefix=limits&scope={name}", it.url()));
+    for source in
+        databases.into_iter().chain(["sqlite:a.db".into(), format!("{}/{name}", Server::Nacos.url())])
+    {
+        let layers = format!("[[layer]]\nsource = 'bad'\n[[layer]]\nname = 'to'\nsource = '{source}'");
+        user.write("raised.toml", format!("{layers}\ntimeout = '5m'\n[limits]\n{raised}"));
+        user.run(&format!("--config raised.toml copy good {} --from bad --to to", stored.join(" ")));
+        assert!(capped(&user, 0, &format!("-s '{source}' export good -o out.zip")).contains("exported"));
+        for (name, limit) in skills.iter().filter(|(name, _)| stored.contains(&name.as_str())) {
+            assert_refused(&user, &format!("-s '{source}' export {name} -o out.zip"), limit);
+        }
+    }
+}
+
+#[tokio::test]
+async fn each_limit_is_named_and_costs_only_its_skill_over_the_api_and_mcp() {
+    let user = User::new();
+    let skills = write_excessive(&user.folder.join("bad"));
+    let server = Server::of(under(&user, &format!("--data={MEMORY}"), "-s bad serve --listen 0"));
+    let read = async |uri: String| {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "resources/read", "params": { "uri": uri } });
+        let request =
+            server.request(Method::POST, "mcp").header("accept", "application/json, text/event-stream");
+        request.json(&call).send().await.unwrap().text().await.unwrap()
+    };
+    for (name, limit) in skills.iter().filter(|(_, limit)| *limit != "source_depth") {
+        let file = if name == "file" { "large" } else { "SKILL.md" };
+        for answer in [
+            server.text(&format!("api/skills/{name}/export")).await,
+            read(format!("skill://{name}/{file}")).await,
+        ] {
+            assert!(answer.contains(limit), "{name}: {answer:.300}");
+        }
+    }
+    assert!(server.text("api/layers").await.contains("source_depth"));
+    assert!(read("skill://good/SKILL.md".into()).await.contains("Fits."));
+}
+
 #[test]
 fn a_huge_file_is_not_read() {
     let user = User::new();
@@ -109,7 +137,7 @@ fn a_huge_file_is_not_read() {
         "a.toml",
         "skillstack.lock",
     ];
-    huge.iter().for_each(|path| stretch(&user, path, 8 << 30));
+    huge.iter().for_each(|path| stretch(&user.folder.join(path), 8 << 30));
     for (line, cause) in [
         ("show body", "skill_md_bytes"),
         ("show header", "over the limit"),

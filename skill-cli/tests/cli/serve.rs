@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader},
-    process::Stdio,
+    process::{Command, Stdio},
 };
 
 use reqwest::{Client, Method, RequestBuilder};
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::user::{Running, User};
 
-struct Server {
+pub struct Server {
     #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has signals to send it"))]
     process: Running,
     /// What it printed.
@@ -20,20 +20,22 @@ struct Server {
 
 impl Server {
     fn start(user: &User, flags: &str) -> Self {
-        let mut process = Running(
-            user.command(&format!("{flags} serve --listen 0")).stdout(Stdio::piped()).spawn().unwrap(),
-        );
+        Self::of(user.command(&format!("{flags} serve --listen 0")))
+    }
+
+    pub fn of(mut command: Command) -> Self {
+        let mut process = Running(command.stdout(Stdio::piped()).spawn().unwrap());
         let link = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let token = link.split_once("#token=").map_or("shared", |(_, token)| token).to_owned();
         Self { process, link, token }
     }
 
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}{path}", self.link.split('#').next().unwrap());
         Client::builder().no_proxy().build().unwrap().request(method, url).bearer_auth(&self.token)
     }
 
-    async fn text(&self, path: &str) -> String {
+    pub async fn text(&self, path: &str) -> String {
         self.request(Method::GET, path).send().await.unwrap().text().await.unwrap()
     }
 }

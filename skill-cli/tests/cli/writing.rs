@@ -92,6 +92,15 @@ fn a_removed_skill_comes_back_until_gc_is_given_an_age() {
 }
 
 #[test]
+fn a_warning_that_the_library_logs_is_printed() {
+    let user = User::new();
+    user.skill("skills/one", "Here.");
+    user.write("skills/.skillstack/work/left/version.json", r#"{"format":7,"oldest_reader":7}"#);
+    let printed = user.run("remove one --from skills").stderr;
+    assert!(printed.contains("warning: cannot clear away") && printed.contains("format 7"), "{printed}");
+}
+
+#[test]
 fn what_was_removed_by_its_path_comes_back_by_it() {
     let user = User::new();
     user.skill("skills/a/pdf", "Wins.");

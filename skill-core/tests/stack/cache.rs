@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use skillstack_core::{File, SkillStack, backend::Locality};
+use skillstack_core::{ErrorKind, File, Layer, SkillStack, backend::Locality};
 use tempfile::tempdir;
 
 use crate::{offline::*, support::*};
@@ -60,6 +60,19 @@ async fn clean_up_spares_the_copy_of_a_running_stack_and_files_that_are_not_ours
     drop(running);
     assert_eq!(collect_from_elsewhere(cache.path()).await, 2, "the listing and pdf");
     assert!(cache.path().join("skills/mine").exists());
+}
+
+#[tokio::test]
+async fn clean_up_spares_the_copy_of_a_layer_whose_login_is_refused() {
+    let (layer, cache) = (remote(), tempdir().unwrap());
+    over(&layer, cache.path()).open_once().await.unwrap().preload().await.unwrap();
+    layer.set(Fault::Fails(ErrorKind::Denied));
+    let optional = Layer::new("team", layer.clone()).optional(true);
+    let refused =
+        SkillStack::builder().cache_dir(cache.path()).add_layer(optional).open_once().await.unwrap();
+    assert_eq!(refused.collect_garbage(None).await.unwrap().items, 0);
+    layer.set(DOWN);
+    assert_eq!(notes(&over(&layer, cache.path()).open_once().await.unwrap(), "pdf").await.unwrap(), "p");
 }
 
 #[tokio::test]

@@ -54,10 +54,11 @@ pub(super) fn uri(name: &str, path: &str) -> String {
 
 /// The skill that a URI names, and the path within it.
 pub(super) fn resolve<'a>(skills: &'a Snapshot, uri: &str) -> Reply<(SkillInfo<'a>, String)> {
-    let resolved = uri.strip_prefix("skill://").and_then(|rest| {
-        let (name, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let decode = |text| percent_decode_str(text).decode_utf8().ok();
-        Some((find(skills, &decode(name)?)?, decode(path)?.into_owned()))
-    });
-    resolved.ok_or_else(|| refuse(format!("there is no skill at {uri}")))
+    let unknown = || refuse(format!("there is no skill at {uri}"));
+    let rest = uri.strip_prefix("skill://").ok_or_else(unknown)?;
+    let (name, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let decode = |text| percent_decode_str(text).decode_utf8().map_err(|_| unknown());
+    let (name, path) = (decode(name)?, decode(path)?);
+    let problem = || Some(refuse(skills.which(&name).ok()?.winner().problem()?.to_string()));
+    Ok((find(skills, &name).ok_or_else(|| problem().unwrap_or_else(unknown))?, path.into_owned()))
 }
