@@ -23,6 +23,9 @@ pub struct Args {
     /// (query, relevant) [default: generated skills, which only show that it runs]
     #[arg(env = "SKILLSTACK_SELECT")]
     sets: Option<PathBuf>,
+    /// Leave out the hybrid selector, whose model is too slow in a debug build
+    #[arg(long)]
+    no_model: bool,
 }
 
 struct Set {
@@ -56,7 +59,7 @@ pub async fn run(args: &Args) -> Result {
     report("Plain BM25, one field", &PlainBm25, &sets).await?;
     report("BM25F", &Bm25, &sets).await?;
     #[cfg(feature = "local-embedder")]
-    {
+    if !args.no_model {
         let hybrid = skillstack_agent::Hybrid::new(skillstack_agent::LocalEmbedder::default());
         report("Hybrid", &hybrid.timeout(std::time::Duration::MAX), &sets).await?;
     }

@@ -9,7 +9,7 @@
 //!
 //! and in the crate:
 //!
-//! ```ignore
+//! ```text
 //! skillstack_embedded::embed_skills!(pub Builtin, "skills");
 //!
 //! let stack = SkillStack::builder().layer("builtin", EmbeddedRepository::<Builtin>::new());

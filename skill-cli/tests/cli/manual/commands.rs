@@ -23,7 +23,7 @@ const NOT_RUN: &[(&str, &str)] = &[
     ("scripts/servers stop", "scripts/test does, after this test"),
     ("eval \"$(scripts/clients)\"", "scripts/test does, before this test"),
     ("cd skill-server/console", "it leads to the npm commands"),
-    ("npm ", "CI installs the console's packages and runs its check, which builds it"),
+    ("npm ", "CI installs the console's packages, and runs its benchmark and its check, which builds it"),
     ("skillstack search 整理会议 --embedder local", "it downloads 480 MB; skill-agent's tests run the model"),
 ];
 
