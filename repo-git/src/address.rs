@@ -38,7 +38,12 @@ impl Address {
 
     fn from_url(text: &str) -> Result<Self> {
         const ESCAPE: &str = "write `/`, `?`, `#` and `@` in a password as %2F, %3F, %23 and %40";
-        let mut url = Url::parse(text).map_err(|error| malformed(&format!("{error}; {ESCAPE}")))?;
+        let mut url = Url::parse(text).map_err(|error| match error {
+            url::ParseError::InvalidPort => {
+                malformed(&format!("{error}; start a URL's path with `/`, not `:`, and {ESCAPE}"))
+            }
+            _ => malformed(&format!("{error}; {ESCAPE}")),
+        })?;
         // `https://user:123/abc@host` parses, with the password as its port and path.
         let hides_password = url.scheme() != "file" && url.path().contains('@');
         if url.query().is_some() || url.fragment().is_some() || hides_password {

@@ -47,6 +47,9 @@ pub(crate) fn of_remote(error: &git2::Error, said: &str) -> Error {
             (TooLarge, "a file is over libgit2's limit of 2 GiB; remove it from the repository")
         }
         _ if says(&NO_REPOSITORY) => (Config, MISSING),
+        _ if says(&["could not read report"]) => {
+            (Unavailable, "the git server hung up during the push, which may be too large for it")
+        }
         _ if is_unusable_key(error) => (Denied, "the SSH key cannot be used; check its file and passphrase"),
         (_, ErrorClass::Ssh | ErrorClass::Net) if says(&NO_PERMISSION) => (Denied, REFUSED),
         (_, ErrorClass::Config) => (Config, "git's configuration cannot be read"),

@@ -45,10 +45,15 @@ impl Login {
         let mut has_offered = false;
         callbacks.credentials(move |_, username, allowed| {
             if allowed == CredentialType::USERNAME {
-                return Cred::username(&env::var("USER").unwrap_or_else(|_| "git".to_owned()));
+                let local = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| env::var(name).ok());
+                return Cred::username(local.as_deref().unwrap_or("git"));
             }
             // To be asked again is to have been refused.
-            credential(self.next(std::mem::replace(&mut has_offered, true)).map_err(refusal)?, username)
+            let mut offer = self.next(std::mem::replace(&mut has_offered, true)).map_err(refusal)?;
+            while let Some(why) = mismatch(offer, allowed) {
+                offer = self.next(true).map_err(|_| refusal(why))?;
+            }
+            credential(offer, username)
         });
         callbacks.certificate_check(|certificate, _| self.check_host_key(certificate));
         callbacks
@@ -113,6 +118,17 @@ impl Login {
         }
         failure::plain(&said)
     }
+}
+
+/// Why an SSH server that takes these kinds of login has no use for this one.
+fn mismatch(offer: &Secret, allowed: CredentialType) -> Option<&'static str> {
+    let (kind, why) = match offer {
+        Secret::Password { .. } => {
+            (CredentialType::USER_PASS_PLAINTEXT, "it takes no password; give an SSH key")
+        }
+        _ => (CredentialType::SSH_KEY, "it takes no SSH key"),
+    };
+    (!allowed.contains(kind)).then_some(why)
 }
 
 fn refusal(why: &str) -> git2::Error {

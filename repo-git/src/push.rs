@@ -37,7 +37,17 @@ impl Server<'_> {
         let server = other.as_ref().unwrap_or(self);
         match server.local_path() {
             Some(path) => server.push_locally(from, &path, update),
-            None => server.push_remotely(from, update),
+            None if other.is_some() => server.push_remotely(from, update),
+            // Servers refuse a push in the words that they have for a missing repository. This one was just read.
+            None => self.push_remotely(from, update).map_err(|error| {
+                match error.message().strip_prefix(failure::MISSING) {
+                    Some(said) => Error::new(
+                        ErrorKind::Denied,
+                        format!("the git server takes no push to this repository{said}"),
+                    ),
+                    None => error,
+                }
+            }),
         }
     }
 

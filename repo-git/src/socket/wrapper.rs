@@ -80,6 +80,8 @@ struct Wrapper {
     inner_stream: *mut Stream,
     target: Rc<Target>,
     incoming: Incoming,
+    /// Whether a write has failed. A server that takes no more has often said why, so reading goes on.
+    is_deaf: bool,
 }
 
 extern "C" fn connect(
@@ -115,6 +117,7 @@ extern "C" fn create(out: *mut *mut Subtransport, owner: *mut raw::git_transport
         inner_stream: null_mut(),
         target,
         incoming: Incoming::new(),
+        is_deaf: false,
     }));
     // SAFETY: the wrapper was just allocated, and lives until `free`.
     unsafe {
@@ -135,7 +138,7 @@ extern "C" fn action(
     unsafe {
         match service {
             raw::GIT_SERVICE_UPLOADPACK_LS | raw::GIT_SERVICE_RECEIVEPACK_LS => {
-                (*wrapper).incoming = Incoming::new()
+                ((*wrapper).incoming, (*wrapper).is_deaf) = (Incoming::new(), false)
             }
             _ => (*wrapper).incoming.end_list(),
         }
@@ -183,9 +186,10 @@ extern "C" fn read(stream: *mut Stream, buffer: *mut c_char, size: usize, count:
 extern "C" fn write(stream: *mut Stream, bytes: *const c_char, size: usize) -> c_int {
     // SAFETY: `stream` is from `action`, and the inner stream lives as long.
     unsafe {
-        let inner = (*(*stream).subtransport.cast::<Wrapper>()).inner_stream;
-        (*inner).write.map_or(GIT_ERROR, |write| write(inner, bytes, size))
+        let Wrapper { inner_stream: inner, is_deaf, .. } = &mut *(*stream).subtransport.cast::<Wrapper>();
+        *is_deaf = *is_deaf || (**inner).write.is_none_or(|write| write(*inner, bytes, size) < 0);
     }
+    0
 }
 
 extern "C" fn hang_up(stream: *mut Stream) {

@@ -124,7 +124,14 @@ async fn the_git_protocol_works() {
     assert_eq!(client.notes("pdf").await, "1");
     remote.commit_skills(&[skill("pdf", "2")]);
     assert_eq!(client.notes("pdf").await, "2");
-    assert!(client.change("pdf", Change::Remove).await.is_err());
+    assert_fails(client.change("pdf", Change::Remove).await, ErrorKind::Denied, "takes no push");
+    remote.git(&["config", "daemon.receivepack", "true"]);
+    client.put("pdf", "3").await.unwrap();
+    remote.git(&["config", "receive.maxInputSize", "100000"]);
+    let large = Change::Replace(skill("pdf", "4").with_files([noise("big", 9 << 20)]));
+    // The reset of the connection usually overtakes the server's reason.
+    let said = client.change("pdf", large).await.unwrap_err().to_string();
+    assert!(said.contains("may be too large") || said.contains("exceeds maximum allowed size"), "{said}");
     let other = Client::new(repository(format!("git://127.0.0.1:{port}/other.git")));
     assert_fails(other.list().await, ErrorKind::Config, "no git repository");
 }

@@ -7,7 +7,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use skillstack_core::ErrorKind;
+use skillstack_core::{ErrorKind, backend::Change};
 use skillstack_git::Credential;
 use skillstack_test_support::{GitSshServer, generate_ssh_key};
 
@@ -69,6 +69,8 @@ async fn a_key_that_is_missing_locked_or_unknown_is_denied() {
     let locked = server.authorize_key("open sesame");
     generate_ssh_key(&home.join("unknown"), "");
     assert_fails(Client::new(repository(server.url())).list().await, ErrorKind::Denied, "needs a login");
+    let with_password = repository(server.url().replace('@', ":secret@"));
+    assert_fails(Client::new(with_password).list().await, ErrorKind::Denied, "takes no password");
     for (key, passphrase) in [
         (home.join("missing"), None),
         (locked.clone(), None),
@@ -130,4 +132,15 @@ async fn an_unknown_host_key_is_refused_unless_it_is_pinned() {
     assert_fails(Client::new(wrong).list().await, ErrorKind::Config, &server.fingerprint());
     assert_eq!(Client::new(with_key.ssh_host_key(server.fingerprint())).keys().await, ["pdf"]);
     assert!(!home.join(".ssh").exists());
+}
+
+#[tokio::test]
+#[ignore = "needs sshd; run scripts/test"]
+async fn a_server_that_stops_reading_a_push_is_quoted() {
+    let Some(home) = own_home(&[]) else { return };
+    let server = known_server(&home);
+    server.git(&["config", "receive.maxInputSize", "100000"]);
+    let client = Client::new(repository(server.url()).ssh_key(server.authorize_key(""), None));
+    let large = Change::Replace(skill("pdf", "2").with_files([noise("big", 9 << 20)]));
+    assert_fails(client.change("pdf", large).await, ErrorKind::Denied, "exceeds maximum allowed size");
 }
