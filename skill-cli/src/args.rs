@@ -1,8 +1,11 @@
 //! The flags that all commands share.
 
-use std::{path::PathBuf, process};
+use std::{env, path::PathBuf, process};
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser};
+use clap::{
+    Args, CommandFactory, FromArgMatches, Parser,
+    builder::{PathBufValueParser, TypedValueParser},
+};
 
 use crate::{commands::Command, output};
 
@@ -27,7 +30,7 @@ pub struct Options {
     #[command(flatten)]
     sources: Sources,
     /// Read this file in place of the nearest skillstack.toml [env: SKILLSTACK_CONFIG]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_parser = path())]
     pub config: Option<PathBuf>,
     /// Touch no network: serve remote layers from their copies, marked stale
     #[arg(long, global = true, overrides_with = "offline")]
@@ -53,6 +56,14 @@ impl Options {
     pub fn sources(&self) -> &[String] {
         &self.sources.sources
     }
+}
+
+/// Parses a path, with `~` as in a source. A shell leaves that alone in quotes, after `=` and on Windows.
+pub fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.strip_prefix("~") {
+        Ok(rest) => env::home_dir().map(|home| home.join(rest)).ok_or("there is no home folder"),
+        Err(_) => Ok(path),
+    })
 }
 
 /// Reads the process's arguments, or ends it with help or a usage error.

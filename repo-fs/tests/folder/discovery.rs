@@ -235,16 +235,20 @@ fn a_skill_is_read_without_a_runtime() {
 }
 
 #[tokio::test]
-async fn a_skill_md_that_an_editor_saved_as_text_is_reported() {
-    let mut it = Scratch::new();
-    it.file("pdf/Skill.md.TXT", &skill_md("Saved by Notepad."))
-        .skill("csv", "Fine.")
-        .file("csv/SKILL.md.txt", "");
-    for recursive in [true, false] {
+async fn a_skill_md_that_an_editor_has_misnamed_is_reported() {
+    let names = ["Skill.md.TXT", "SKILL.md.md", "SKILL.txt", " SKILL.md"];
+    for (name, recursive) in names.into_iter().flat_map(|name| [(name, true), (name, false)]) {
+        let mut it = Scratch::new();
+        it.file(&format!("pdf/{name}"), &skill_md("Saved by Notepad."))
+            .skill("csv", "Fine.")
+            .file(&format!("csv/{name}"), "");
         it.cx = it.cx.with_recursive(recursive);
         let listing = it.list().await;
         let warnings: Vec<_> = listing.warnings.iter().map(ToString::to_string).collect();
-        assert_eq!(warnings, ["pdf/Skill.md.TXT: this is no skill while its name ends in `.txt`; rename it"]);
+        assert_eq!(
+            warnings,
+            [format!("pdf/{name}: this is no skill until its name is exactly SKILL.md; rename it")]
+        );
         assert_eq!(listing.entries().len(), 1);
     }
 }

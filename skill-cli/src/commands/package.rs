@@ -17,7 +17,7 @@ use skillstack_core::folder::replace_file;
 use super::copy::{explain_conflict, print_saved};
 use crate::{
     Failure, Outcome,
-    args::Options,
+    args::{self, Options},
     layers::{self, Layers},
     output::{self, progress, text::count},
 };
@@ -25,7 +25,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Import {
     /// A .zip or .skill file, or a folder
-    #[arg(value_name = "ZIP|FOLDER")]
+    #[arg(value_name = "ZIP|FOLDER", value_parser = args::path())]
     path: PathBuf,
     /// The layer to write
     #[arg(long, value_name = "LAYER")]
@@ -52,7 +52,7 @@ pub struct Export {
     /// The skill's name
     name: String,
     /// The file to write, or - for stdout
-    #[arg(short, long, value_name = "ZIP")]
+    #[arg(short, long, value_name = "ZIP", value_parser = args::path())]
     output: PathBuf,
     /// Read this layer alone
     #[arg(long, value_name = "LAYER")]

@@ -33,8 +33,12 @@ impl Init {
             return Err(Failure::usage("`init` takes no -s; add layers to the file that it writes"));
         }
         let path = options.config.as_deref().unwrap_or(Path::new(Config::FILE_NAME));
-        if path.symlink_metadata().is_ok() {
-            return Err(Failure::new(format_args!("{} exists already", path.display())));
+        let taken = match options.config {
+            Some(_) => path.symlink_metadata().ok().map(|_| path.to_owned()),
+            None => discovery::in_folder(Path::new("."))?,
+        };
+        if let Some(taken) = taken {
+            return Err(Failure::new(format_args!("{} exists already", taken.display())));
         }
         let existing = defaults::IN_PROJECT.iter().filter(|(_, folder)| path.with_file_name(folder).is_dir());
         let layers: String = existing
@@ -59,7 +63,7 @@ impl Trust {
         if !options.sources().is_empty() {
             return Err(Failure::usage("`trust` is for a file, and layers given with -s need none"));
         }
-        let file = discovery::find(options)
+        let file = discovery::find(options)?
             .ok_or_else(|| Failure::new("there is no skillstack.toml in this folder or above it"))?;
         if self.revoke {
             trust::revoke(&file.path)?;

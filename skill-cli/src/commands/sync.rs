@@ -8,7 +8,7 @@ use skillstack_server::json::Problem;
 
 use crate::{
     Failure, Outcome,
-    args::Options,
+    args::{self, Options},
     layers::{self, Layers, defaults},
     output::{self, Table, progress, text::count},
 };
@@ -16,7 +16,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Sync {
     /// The folders to write, such as .claude/skills
-    #[arg(value_name = "FOLDER", required = true)]
+    #[arg(value_name = "FOLDER", required = true, value_parser = args::path())]
     targets: Vec<PathBuf>,
     /// Write nothing, and exit with 1 if anything would change
     #[arg(long)]

@@ -13,14 +13,14 @@ use skillstack_core::folder::Folder;
 
 use crate::{
     Failure, Outcome,
-    args::Options,
+    args::{self, Options},
     output::{self, text::count},
 };
 
 #[derive(clap::Args)]
 pub struct Validate {
     /// A skill's folder, its SKILL.md, or a folder of skills
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required = true, value_name = "PATH", value_parser = args::path())]
     paths: Vec<PathBuf>,
     /// Fail on warnings too
     #[arg(long)]
@@ -99,12 +99,12 @@ fn check_path(path: &Path, findings: &mut Vec<Finding>) -> skillstack::Result<us
     let folder =
         Folder::open(if base.as_os_str().is_empty() { Path::new(".") } else { base }, &Context::default())?;
     let listing = folder.list(None)?;
+    findings.extend(listing.warnings.iter().map(|warning| Finding::of(Severity::Warning, base, warning)));
     let mut entries: Vec<&Entry> = listing.entries().iter().map(AsRef::as_ref).collect();
     entries.retain(|entry| !is_skill_md || entry.key().as_str() == ROOT_KEY);
     if entries.is_empty() {
         return Err(Error::new(ErrorKind::NotFound, "there is no SKILL.md in this folder or below it"));
     }
-    findings.extend(listing.warnings.iter().map(|warning| Finding::of(Severity::Warning, base, warning)));
     findings.extend(folder.map(&entries, |entry| check_skill(&folder, entry, base)).into_iter().flatten());
     Ok(entries.len())
 }

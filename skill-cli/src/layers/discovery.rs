@@ -1,12 +1,15 @@
 //! Finding the config file.
 
-use std::{env, path::PathBuf};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 use etcetera::{BaseStrategy, choose_base_strategy};
 use skillstack::Config;
 
 use super::trust;
-use crate::{Outcome, args::Options};
+use crate::{Failure, Outcome, args::Options};
 
 pub struct ConfigFile {
     pub path: PathBuf,
@@ -23,19 +26,45 @@ pub fn named(options: &Options) -> Option<PathBuf> {
 }
 
 /// The named file or else, unless `-s` is given, the nearest one upward or the user's own.
-pub fn find(options: &Options) -> Option<ConfigFile> {
+pub fn find(options: &Options) -> Outcome<Option<ConfigFile>> {
     if let Some(path) = named(options) {
-        return Some(ConfigFile { path, is_found: false });
+        return Ok(Some(ConfigFile { path, is_found: false }));
     }
     if !options.sources().is_empty() {
-        return None;
+        return Ok(None);
     }
-    let users =
-        choose_base_strategy().ok().map(|it| it.config_dir().join("skillstack").join(Config::FILE_NAME));
+    let users = choose_base_strategy().ok().map(|it| it.config_dir().join("skillstack"));
     let here = env::current_dir().ok();
-    let upward = here.iter().flat_map(|here| here.ancestors()).map(|folder| folder.join(Config::FILE_NAME));
-    let path = upward.chain(users.clone()).find(|path| path.symlink_metadata().is_ok())?;
-    Some(ConfigFile { is_found: Some(&path) != users.as_ref(), path })
+    for folder in here.iter().flat_map(|here| here.ancestors()).chain(users.as_deref()) {
+        if let Some(path) = in_folder(folder)? {
+            return Ok(Some(ConfigFile { path, is_found: Some(folder) != users.as_deref() }));
+        }
+    }
+    Ok(None)
+}
+
+/// A folder's file, in any letter case, as on macOS and Windows.
+pub fn in_folder(folder: &Path) -> Outcome<Option<PathBuf>> {
+    let exact = folder.join(Config::FILE_NAME);
+    if exact.symlink_metadata().is_ok() {
+        return Ok(Some(exact));
+    }
+    let near: Vec<(PathBuf, bool)> = (fs::read_dir(folder).into_iter().flatten().flatten())
+        .filter_map(|entry| {
+            let name = entry.file_name().to_str()?.to_ascii_lowercase();
+            let ending = name.trim().strip_prefix(Config::FILE_NAME)?;
+            matches!(ending, "" | ".txt" | ".toml").then(|| (entry.path(), ending.is_empty()))
+        })
+        .collect();
+    match &near[..] {
+        [] => Ok(None),
+        [(path, true)] => Ok(Some(path.clone())),
+        [(path, _), ..] => Err(Failure::new(format_args!(
+            "{} is not read under that name; rename it to {}, or remove it",
+            path.display(),
+            Config::FILE_NAME
+        ))),
+    }
 }
 
 impl ConfigFile {

@@ -39,7 +39,7 @@ impl Layers {
 
     /// The same, whatever `--locked` says.
     pub fn declared(options: &Options, named: &[&str]) -> Outcome<Self> {
-        let file = discovery::find(options).map(|file| file.load_trusted()).transpose()?;
+        let file = discovery::find(options)?.map(|file| file.load_trusted()).transpose()?;
         let is_default = file.is_none() && options.sources().is_empty();
         let mut config =
             file.unwrap_or_default().variables(|name| env::var(name).ok()).builtin("", builtin::skills());

@@ -132,3 +132,40 @@ fn a_password_in_a_mistyped_source_is_not_shown() {
         assert!(!String::from_utf8([output.stdout, output.stderr].concat()).unwrap().contains("MARK7"));
     }
 }
+
+#[test]
+fn a_file_in_another_letter_case_is_read_and_one_with_a_further_ending_is_refused() {
+    let mut user = User::new();
+    user.skill("mine/pdf", "Fills in forms.");
+    user.write("SkillStack.TOML", "[[layer]]\nsource = 'mine'");
+    user.fails("init", "exists");
+    let (project, mine) = (user.folder.clone(), user.folder.join("mine"));
+    user.folder = mine;
+    assert_eq!(column(&user.json("list")["layers"], "name"), ["mine"]);
+    fs::rename(project.join("SkillStack.TOML"), project.join("skillstack.toml.txt")).unwrap();
+    user.fails("list", "skillstack.toml.txt is not read under that name");
+}
+
+#[test]
+fn a_name_in_only_or_except_that_matches_nothing_is_a_warning() {
+    let user = User::new();
+    ["mine/pdf", "mine/old-report"].iter().for_each(|folder| user.skill(folder, "Is here."));
+    user.write(
+        "skillstack.toml",
+        "[[layer]]\nsource = 'mine'\nonly = ['PDF', 'cvs']\nexcept = ['old_report']",
+    );
+    let warnings = ["`only` names `cvs`", "`except` names `old_report`"]
+        .map(|it| format!("warning: layer mine: {it}, but the layer has no such skill\n"));
+    assert_eq!(user.run("list").stderr, warnings.concat());
+}
+
+#[test]
+fn a_tilde_that_the_shell_has_left_is_the_home_folder() {
+    let user = User::new();
+    user.skill("skills/pdf", "Fills in forms.");
+    user.write("../own.toml", "[[layer]]\nsource = 'project/skills'");
+    for line in ["sync ~/out", "validate ~/out", "export pdf -o ~/a.zip", "import ~/a.zip --to skills"] {
+        user.run(&format!("--config=~/own.toml {line}"));
+    }
+    assert!(user.home.join("out/pdf").exists() && !user.folder.join("~").exists());
+}

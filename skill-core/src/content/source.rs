@@ -19,6 +19,8 @@ use crate::{
 
 /// How many timeouts long a call may take while it keeps reporting progress.
 const MOST_EXTENSIONS: u32 = 20;
+/// How often within one timeout to look for progress.
+const LOOKS: u32 = 10;
 
 /// What snapshots keep of a layer, so that they can load its skills even after the stack is gone.
 pub(crate) struct Source {
@@ -47,12 +49,15 @@ impl Source {
         call: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let mut call = pin!(call);
-        for _ in 0..MOST_EXTENSIONS {
-            let reports = self.reports.load(Ordering::Relaxed);
-            match timeout(time, &mut call).await {
-                Ok(result) => return result.map_err(|error| error.in_layer(&self.name)),
-                Err(_) if self.reports.load(Ordering::Relaxed) == reports => break,
-                Err(_) => {}
+        let (mut reports, mut quiet_looks) = (self.reports.load(Ordering::Relaxed), 0);
+        for _ in 0..MOST_EXTENSIONS * LOOKS {
+            if let Ok(result) = timeout(time / LOOKS, &mut call).await {
+                return result.map_err(|error| error.in_layer(&self.name));
+            }
+            let before = std::mem::replace(&mut reports, self.reports.load(Ordering::Relaxed));
+            quiet_looks = if reports == before { quiet_looks + 1 } else { 0 };
+            if quiet_looks == LOOKS {
+                break;
             }
         }
         let message = format!("{} did not answer within {time:?}", self.repository.origin());

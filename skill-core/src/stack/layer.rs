@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    Digest, SkillId,
+    Candidate, Digest, Error, ErrorKind, SkillId,
     backend::{Locality, SkillRepository},
 };
 
@@ -127,6 +127,17 @@ impl Layer {
 
     pub(super) fn admits(&self, id: &SkillId) -> bool {
         !self.except.contains(id) && self.only.as_ref().is_none_or(|only| only.contains(id))
+    }
+
+    /// A warning for each name in `only` and `except` that none of the layer's skills has.
+    pub(super) fn unmatched_names(&self, candidates: &[Candidate]) -> Vec<Error> {
+        let only = self.only.iter().flatten().map(|id| (id, "only"));
+        let mut names = BTreeMap::from_iter(only.chain(self.except.iter().map(|id| (id, "except"))));
+        for candidate in candidates {
+            names.remove(candidate.id());
+        }
+        let warning = |(id, key)| format!("`{key}` names `{id}`, but the layer has no such skill");
+        names.into_iter().map(|name| Error::new(ErrorKind::Config, warning(name))).collect()
     }
 
     pub(super) fn is_writable(&self) -> bool {

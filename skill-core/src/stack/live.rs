@@ -46,6 +46,7 @@ pub(super) struct Held {
     /// What follows from the admitted candidates, once someone has asked.
     ranked: OnceLock<Snapshot>,
     loadable: OnceLock<usize>,
+    unmatched_names: OnceLock<Vec<Error>>,
 }
 
 impl Held {
@@ -260,7 +261,11 @@ impl LiveLayer {
         let status = self.status().clone();
         let listing = status.held.as_ref().map(|held| &held.listing);
         let no_copy = self.copied().clone().err();
-        let warnings = listing.into_iter().flat_map(|listing| &listing.warnings).chain(&no_copy);
+        let unmatched = (status.held.iter()).flat_map(|held| {
+            held.unmatched_names.get_or_init(|| self.declared.unmatched_names(&held.candidates))
+        });
+        let warnings =
+            listing.into_iter().flat_map(|listing| &listing.warnings).chain(unmatched).chain(&no_copy);
         LayerHealth {
             name: self.declared.name.clone(),
             origin: self.source.repository.origin().clone(),

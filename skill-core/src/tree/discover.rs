@@ -90,9 +90,11 @@ impl<T: Tree> Source<T> {
         let mut linked_home = None;
         let (entry, mut children) = match self.contents(folder)? {
             Contents::Plain(mut children) => {
-                // As Notepad and TextEdit save it, with the ending hidden.
-                for child in children.iter_mut().filter(|it| it.name.eq_ignore_ascii_case("SKILL.md.txt")) {
-                    child.kind = Kind::Unserved("this is no skill while its name ends in `.txt`; rename it");
+                for child in
+                    children.iter_mut().filter(|it| it.kind != Kind::Folder && is_misnamed_skill_md(&it.name))
+                {
+                    child.kind =
+                        Kind::Unserved("this is no skill until its name is exactly SKILL.md; rename it");
                 }
                 (None, children)
             }
@@ -321,4 +323,11 @@ fn unserved(why: &str, path: String) -> Error {
 /// Whether someone was changing the folder at that moment.
 fn is_passing(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Changed)
+}
+
+/// As an editor saves it that hides a name's ending or adds its own, or with a stray blank.
+fn is_misnamed_skill_md(name: &str) -> bool {
+    ["SKILL.md", "SKILL.md.txt", "SKILL.md.md", "SKILL.md.rtf", "SKILL.txt"]
+        .iter()
+        .any(|it| name.trim().eq_ignore_ascii_case(it))
 }

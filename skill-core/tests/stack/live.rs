@@ -154,3 +154,13 @@ async fn a_layer_that_fails_an_explicit_refresh_is_retried_before_its_next_poll(
     sleep(MINUTE).await;
     assert_eq!(stack.health()[0].state, LayerState::Fresh);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_timeout_counts_from_the_last_progress_up_to_twenty_times_its_length() {
+    for (progress, waited) in [(0, 30), (1, 33), (100, 132), (1000, 600)] {
+        let (layer, start) = (Flaky::new([skill("pdf")]), tokio::time::Instant::now());
+        layer.set(Fault::StallsAfter(progress));
+        let error = stack_of([("slow", &layer)]).open_once().await.unwrap_err();
+        assert_eq!((error.kind(), start.elapsed().as_secs()), (ErrorKind::Unavailable, waited));
+    }
+}

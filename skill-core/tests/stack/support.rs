@@ -65,6 +65,8 @@ pub enum Fault {
     None,
     Fails(ErrorKind),
     Hangs,
+    /// A listing reports progress each second for so many, and then hangs.
+    StallsAfter(u64),
     /// A listing holds a thread until the fault ends, as on a hung disk.
     Blocks,
     /// Reads give other bytes than were listed.
@@ -122,7 +124,7 @@ impl Flaky {
         match fault {
             Fault::Fails(kind) => Err(Error::new(kind, "it failed on request")),
             Fault::Hangs => std::future::pending().await,
-            Fault::None | Fault::Blocks | Fault::Garbles => Ok(fault),
+            Fault::None | Fault::StallsAfter(_) | Fault::Blocks | Fault::Garbles => Ok(fault),
         }
     }
 }
@@ -134,7 +136,15 @@ impl SkillRepository for Flaky {
     }
 
     async fn list(&self, last: Option<&Listing>, cx: &Context) -> Result<Option<Listing>> {
-        if let Fault::Blocks = self.enter(&self.state.lists).await? {
+        let fault = self.enter(&self.state.lists).await?;
+        if let Fault::StallsAfter(total) = fault {
+            for done in 0..total {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                cx.report(skillstack_core::backend::Progress { unit: "seconds", done, total });
+            }
+            std::future::pending::<()>().await;
+        }
+        if let Fault::Blocks = fault {
             let state = self.state.clone();
             let wait = move |_: &Context| {
                 state.blocked.fetch_add(1, SeqCst);
