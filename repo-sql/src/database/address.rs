@@ -148,9 +148,12 @@ mod server {
     pub(super) const MYSQL: &str = "sslmode, ssl-mode, sslca, ssl-ca, sslcert, ssl-cert, sslkey, ssl-key, \
         tls-sni-servername, statement-cache-capacity, charset, collation, socket, timezone, time-zone";
 
-    const ESCAPE: &str = "in a password, write `/` as %2F, `?` as %3F and `@` as %40";
+    const ESCAPE: &str = "in a password or a parameter, write `/` as %2F, `?` as %3F and `@` as %40";
 
     pub(super) fn options<Options: sqlx::ConnectOptions>(url: &str, known: &str) -> Result<Options> {
+        let authority = url.split(['/', '?']).nth(2).unwrap_or_default();
+        // `db:5432` may as well be a user and the start of a password.
+        let may_be_login = authority.contains(':') && !authority.contains('@') && !authority.starts_with('[');
         let url = url::Url::parse(url).map_err(|error| bad_url(format!("{error}; {ESCAPE}")))?;
         if url.cannot_be_a_base() {
             return Err(bad_url("`//` must follow the scheme"));
@@ -161,7 +164,8 @@ mod server {
         };
         let unknown = url.query_pairs().map(|(key, _)| key).find(|key| !is_known(key));
         // An `@` past the host means that a `/` or `?` has cut the password in two.
-        if url.path().contains('@') || (unknown.is_some() && url.query().is_some_and(|it| it.contains('@'))) {
+        let has_late_at = url.query().is_some_and(|it| it.contains('@'));
+        if url.path().contains('@') || (has_late_at && (may_be_login || unknown.is_some())) {
             return Err(bad_url(ESCAPE));
         }
         match unknown {
@@ -170,7 +174,9 @@ mod server {
                 Err(bad_url(format!("a parameter is unknown; write `&` as %26, and choose from {known}")))
             }
             Some(key) => Err(bad_url(format!("the parameter {key:?} is unknown; choose from {known}"))),
-            None => Options::from_url(&url).map_err(bad_url),
+            // sqlx quotes the value that it refuses.
+            None => Options::from_url(&url)
+                .map_err(|cause| if has_late_at { bad_url(ESCAPE) } else { bad_url(cause) }),
         }
     }
 
