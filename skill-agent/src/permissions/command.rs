@@ -9,6 +9,9 @@ const QUOTED_SPACE: char = '\0';
 
 /// Only a POSIX shell is trusted to take quoted syntax as text.
 pub(super) fn matches(pattern: &str, command: &str, is_posix: bool) -> bool {
+    if pattern.is_empty() {
+        return false;
+    }
     let pattern =
         pattern.strip_suffix(":*").map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *"));
     let command = command.trim_matches([' ', '\t', '\n']);

@@ -267,3 +267,8 @@ fn no_random_pattern_permits_a_second_command_or_a_way_out() {
     }
     assert!(permitted > 500, "{permitted}");
 }
+
+#[test]
+fn an_empty_pattern_permits_no_command() {
+    check("Bash()", "command", &[], &["", r#""""#, "''", "ls"]);
+}
